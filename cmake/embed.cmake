@@ -1,0 +1,13 @@
+# Writes TO/sql.c and TO/sql.h, in which each FROM/NAME.sql is the C string sql_NAME.
+file(GLOB files ${FROM}/*.sql)
+set(header "#pragma once\n")
+set(source "#include \"sql.h\"\n")
+foreach(file ${files})
+    get_filename_component(name ${file} NAME_WE)
+    file(READ ${file} hex HEX)
+    string(REGEX REPLACE "(..)" "'\\\\x\\1'," bytes "${hex}")
+    string(APPEND header "extern const char sql_${name}[];\n")
+    string(APPEND source "const char sql_${name}[] = {${bytes}0};\n")
+endforeach()
+file(WRITE ${TO}/sql.h "${header}")
+file(WRITE ${TO}/sql.c "${source}")

@@ -1,0 +1,1 @@
+-- The rules that a new policy starts with.

@@ -1,0 +1,102 @@
+#include "base/arena.h"
+
+#include <stdalign.h>
+#include <stdlib.h>
+
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+
+/* Under AddressSanitizer each allocation is a block of its own, so that overruns are seen. */
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+enum { BLOCK_BYTES = 0, ALIGNMENT = 1 };
+#else
+enum { BLOCK_BYTES = 4000, ALIGNMENT = alignof(max_align_t) };
+#endif
+
+enum { FIRST_ITEMS = 8 };
+
+struct arena_block {
+    struct arena_block *previous;
+    max_align_t data[];
+};
+
+static char *add_block(struct arena *arena, size_t size)
+{
+    if (size > SIZE_MAX / 4 || !quota_take(arena->quota, size)) {
+        arena->failed = true;
+        return NULL;
+    }
+    struct arena_block *block = malloc(sizeof *block + size);
+    if (!block) {
+        quota_give(arena->quota, size);
+        arena->failed = true;
+        return NULL;
+    }
+    block->previous = arena->blocks;
+    arena->blocks = block;
+    arena->size += size;
+    return (char *)block->data;
+}
+
+void *arena_bytes(struct arena *arena, size_t size)
+{
+    if (size >= BLOCK_BYTES / 2 + 1 || BLOCK_BYTES == 0) {
+        return add_block(arena, size);
+    }
+    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    if (size > arena->left || !arena->next) {
+        char *block = add_block(arena, BLOCK_BYTES);
+        if (!block) {
+            return NULL;
+        }
+        arena->next = block;
+        arena->left = BLOCK_BYTES;
+    }
+    arena->next += size;
+    arena->left -= size;
+    return arena->next - size;
+}
+
+void *arena_alloc(struct arena *arena, size_t count, size_t size)
+{
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes)) {
+        arena->failed = true;
+        return NULL;
+    }
+    void *items = arena_bytes(arena, bytes);
+    return items ? memset(items, 0, bytes) : NULL;
+}
+
+struct text arena_copy(struct arena *arena, struct text text)
+{
+    char *copy = text.data ? arena_bytes(arena, text.size + 1) : NULL;
+    if (!copy) {
+        return (struct text){0};
+    }
+    memcpy(copy, text.data, text.size);
+    copy[text.size] = '\0';
+    return (struct text){copy, text.size};
+}
+
+void *arena_extend(struct arena *arena, void *items, size_t count, size_t size)
+{
+    bool full = count == 0 || (count >= FIRST_ITEMS && (count & (count - 1)) == 0);
+    if (!full) {
+        return items;
+    }
+    void *larger = arena_bytes(arena, (count == 0 ? FIRST_ITEMS : count * 2) * size);
+    return larger && count > 0 ? memcpy(larger, items, count * size) : larger;
+}
+
+void arena_free(struct arena *arena)
+{
+    while (arena->blocks) {
+        struct arena_block *previous = arena->blocks->previous;
+        free(arena->blocks);
+        arena->blocks = previous;
+    }
+    quota_give(arena->quota, arena->size);
+    *arena = (struct arena){.quota = arena->quota};
+}

@@ -1,0 +1,185 @@
+#include "base/buffer.h"
+
+#include "base/number.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <utf8proc.h>
+#include <yajl/yajl_gen.h>
+
+enum { FIRST_CAPACITY = 512, READ_BYTES = 4096 };
+
+char *buffer_reserve(struct buffer *buffer, size_t more)
+{
+    if (buffer->failed || more > SIZE_MAX / 4) {
+        buffer->failed = true;
+        return NULL;
+    }
+    /* One byte is always spare, for buffer_string. */
+    if (buffer->size + more < buffer->capacity) {
+        return buffer->data + buffer->size;
+    }
+    size_t capacity = buffer->capacity == 0 ? FIRST_CAPACITY : buffer->capacity + buffer->capacity / 2;
+    if (capacity <= buffer->size + more) {
+        capacity = buffer->size + more + 1;
+    }
+    if (!quota_take(buffer->quota, capacity - buffer->capacity)) {
+        buffer->failed = true;
+        return NULL;
+    }
+    char *data = realloc(buffer->data, capacity);
+    if (!data) {
+        quota_give(buffer->quota, capacity - buffer->capacity);
+        buffer->failed = true;
+        return NULL;
+    }
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return data + buffer->size;
+}
+
+void buffer_add(struct buffer *buffer, struct text text)
+{
+    char *room = text.size > 0 ? buffer_reserve(buffer, text.size) : NULL;
+    if (room) {
+        memcpy(room, text.data, text.size);
+        buffer->size += text.size;
+    }
+}
+
+void buffer_add_string(struct buffer *buffer, const char *string)
+{
+    buffer_add(buffer, text_of(string));
+}
+
+void buffer_add_number(struct buffer *buffer, int64_t number)
+{
+    buffer_format(buffer, "%" PRId64, number);
+}
+
+void buffer_add_hex(struct buffer *buffer, const uint8_t *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        const char pair[] = {"0123456789abcdef"[bytes[i] >> 4], "0123456789abcdef"[bytes[i] & 15]};
+        buffer_add(buffer, (struct text){pair, sizeof pair});
+    }
+}
+
+void buffer_vformat(struct buffer *buffer, const char *format, va_list arguments)
+{
+    for (size_t wanted = 0; buffer_reserve(buffer, wanted);) {
+        size_t room = buffer->capacity - buffer->size;
+        va_list copy;
+        va_copy(copy, arguments);
+        int size = vsnprintf(buffer->data + buffer->size, room, format, copy);
+        va_end(copy);
+        buffer->failed = size < 0;
+        wanted = (size_t)size;
+        if (wanted < room) {
+            buffer->size += wanted;
+            return;
+        }
+    }
+}
+
+void buffer_format(struct buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vformat(buffer, format, arguments);
+    va_end(arguments);
+}
+
+void buffer_add_usd(struct buffer *buffer, int64_t nanos)
+{
+    int64_t fraction = imaxabs(nanos % NANOS_PER_USD);
+    int places = 9;
+    for (; places > 2 && fraction % 10 == 0; places--) {
+        fraction /= 10;
+    }
+    buffer_format(buffer, "%s%jd.%0*" PRId64, nanos < 0 ? "-" : "", imaxabs(nanos / NANOS_PER_USD), places, fraction);
+}
+
+static void add_repaired(struct buffer *buffer, struct text text)
+{
+    while (text.size > 0) {
+        utf8proc_int32_t point;
+        utf8proc_ssize_t size = utf8proc_iterate((const uint8_t *)text.data, (utf8proc_ssize_t)text.size, &point);
+        buffer_add(buffer, size > 0 ? (struct text){text.data, (size_t)size} : TEXT("\xEF\xBF\xBD"));
+        text = text_from(text, size > 0 ? (size_t)size : 1);
+    }
+}
+
+static void add_generated(void *buffer, const char *bytes, size_t size)
+{
+    buffer_add(buffer, (struct text){bytes, size});
+}
+
+void buffer_add_json(struct buffer *buffer, struct text text)
+{
+    if (!text.data) {
+        buffer_add(buffer, TEXT("null"));
+        return;
+    }
+    struct buffer repaired = {0};
+    if (!text_is_utf8(text)) {
+        add_repaired(&repaired, text);
+        text = buffer_text(&repaired);
+    }
+    yajl_gen generator = yajl_gen_alloc(NULL);
+    if (generator) {
+        yajl_gen_config(generator, yajl_gen_print_callback, add_generated, buffer);
+        yajl_gen_string(generator, (const unsigned char *)text.data, text.size);
+        yajl_gen_free(generator);
+    }
+    buffer->failed |= !generator || repaired.failed;
+    buffer_free(&repaired);
+}
+
+bool buffer_read_file(struct buffer *buffer, const char *path, size_t most)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) {
+        return false;
+    }
+    int error = 0;
+    size_t start = buffer->size;
+    for (ssize_t got = 1; got > 0 && error == 0;) {
+        char *room = buffer_reserve(buffer, READ_BYTES);
+        got = room ? read(file, room, buffer->capacity - buffer->size - 1) : -1;
+        if (got < 0) {
+            error = room ? errno : ENOMEM;
+        } else {
+            buffer->size += (size_t)got;
+            error = buffer->size - start > most ? EFBIG : 0;
+        }
+    }
+    close(file);
+    errno = error;
+    return error == 0;
+}
+
+struct text buffer_text(const struct buffer *buffer)
+{
+    return (struct text){buffer->data ? buffer->data : "", buffer->size};
+}
+
+const char *buffer_string(struct buffer *buffer)
+{
+    if (!buffer->data || buffer->failed) {
+        return "";
+    }
+    buffer->data[buffer->size] = '\0';
+    return buffer->data;
+}
+
+void buffer_free(struct buffer *buffer)
+{
+    free(buffer->data);
+    quota_give(buffer->quota, buffer->capacity);
+    *buffer = (struct buffer){.quota = buffer->quota};
+}

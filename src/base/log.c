@@ -1,0 +1,49 @@
+#include "base/log.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { LINE_BYTES = 4096 }; /* a write of this size to a pipe is never interleaved with another */
+
+static bool with_times;
+
+void log_with_times(void)
+{
+    with_times = true;
+}
+
+void log_line(const char *format, ...)
+{
+    char line[LINE_BYTES];
+    int start = with_times ? snprintf(line, sizeof line, "%s tollgate: ", clock_format(clock_now()).string)
+                           : snprintf(line, sizeof line, "tollgate: ");
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(line + start, sizeof line - (size_t)start, format, arguments);
+    va_end(arguments);
+    size_t size = 0;
+    for (; line[size] != '\0'; size++) {
+        if ((unsigned char)line[size] < ' ' || line[size] == '\x7F') {
+            line[size] = '?';
+        }
+    }
+    line[size++] = '\n';
+    if (write(STDERR_FILENO, line, size) < 0) {
+        return; /* there is nowhere left to report it */
+    }
+}
+
+bool log_due(struct log_gate *gate)
+{
+    instant now = clock_steady();
+    instant next = atomic_load(&gate->next);
+    return now >= next && atomic_compare_exchange_strong(&gate->next, &next, now + 5 * SECOND);
+}
+
+const char *log_reason(int error)
+{
+    const char *reason = strerrordesc_np(error);
+    return reason ? reason : "Unknown error";
+}

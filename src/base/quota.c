@@ -1,0 +1,38 @@
+#include "base/quota.h"
+
+static size_t counted(size_t taken)
+{
+    return taken > QUOTA_FREE_BYTES ? taken - QUOTA_FREE_BYTES : 0;
+}
+
+bool quota_take(struct quota *quota, size_t bytes)
+{
+    if (!quota) {
+        return true;
+    }
+    size_t more = counted(quota->taken + bytes) - counted(quota->taken);
+    bool fits = true;
+    for (int level = 0; level < QUOTA_LEVELS && more > 0; level++) {
+        if (atomic_fetch_add(quota->used[level], more) + more > quota->limit[level]) {
+            quota->refused[level] = true;
+            fits = false;
+        }
+    }
+    quota->taken += bytes;
+    if (!fits) {
+        quota_give(quota, bytes);
+    }
+    return fits;
+}
+
+void quota_give(struct quota *quota, size_t bytes)
+{
+    if (!quota) {
+        return;
+    }
+    size_t less = counted(quota->taken) - counted(quota->taken - bytes);
+    for (int level = 0; level < QUOTA_LEVELS && less > 0; level++) {
+        atomic_fetch_sub(quota->used[level], less);
+    }
+    quota->taken -= bytes;
+}

@@ -1,0 +1,92 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <strings.h>
+#include <utf8proc.h>
+
+bool text_is_caseless(struct text text, const char *string)
+{
+    return text.size == strlen(string) && (text.size == 0 || strncasecmp(text.data, string, text.size) == 0);
+}
+
+struct text text_trim(struct text text)
+{
+    while (text.size > 0 && isspace((unsigned char)text.data[0])) {
+        text = text_from(text, 1);
+    }
+    while (text.size > 0 && isspace((unsigned char)text.data[text.size - 1])) {
+        text.size--;
+    }
+    return text;
+}
+
+struct text text_skip_bom(struct text text)
+{
+    return text_starts(text, "\xEF\xBB\xBF") ? text_from(text, 3) : text;
+}
+
+struct text text_split(struct text *rest, char separator)
+{
+    const char *found = rest->size > 0 ? memchr(rest->data, separator, rest->size) : NULL;
+    struct text head = {rest->data, found ? (size_t)(found - rest->data) : rest->size};
+    *rest = text_from(*rest, head.size + (found != NULL));
+    return head;
+}
+
+/* The length of the ASCII run that starts `text`, rounded down to 32 bytes. */
+static size_t ascii_blocks(struct text text)
+{
+    uint64_t words[4];
+    size_t at = 0;
+    for (; text.size - at >= sizeof words; at += sizeof words) {
+        memcpy(words, text.data + at, sizeof words);
+        if ((words[0] | words[1] | words[2] | words[3]) & 0x8080808080808080U) {
+            break;
+        }
+    }
+    return at;
+}
+
+bool text_is_utf8(struct text text)
+{
+    while (text.size > 0) {
+        text = text_from(text, ascii_blocks(text));
+        size_t at = 0;
+        while (at < text.size && at < 32) {
+            const uint8_t *next = (const uint8_t *)text.data + at;
+            utf8proc_int32_t point;
+            utf8proc_ssize_t size =
+                *next < 0x80 ? 1 : utf8proc_iterate(next, (utf8proc_ssize_t)(text.size - at), &point);
+            if (size < 0) {
+                return false;
+            }
+            at += (size_t)size;
+        }
+        text = text_from(text, at);
+    }
+    return true;
+}
+
+bool text_to_number(struct text text, int64_t *number)
+{
+    int64_t value = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        if (!isdigit((unsigned char)text.data[i]) || __builtin_mul_overflow(value, 10, &value) ||
+            __builtin_add_overflow(value, text.data[i] - '0', &value)) {
+            return false;
+        }
+    }
+    *number = value;
+    return text.size > 0;
+}
+
+uint64_t text_hash(struct text text)
+{
+    static const char seed; /* its address is randomised */
+    uint64_t hash = (uintptr_t)&seed;
+    for (size_t i = 0; i < text.size; i++) {
+        hash = (hash ^ (unsigned char)text.data[i]) * 0x9E3779B97F4A7C15U;
+        hash ^= hash >> 32;
+    }
+    return hash;
+}

@@ -1,0 +1,67 @@
+/* base/text.h: a borrowed run of bytes that carries its length. It may hold NULs and need not end in one. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* `data` is NULL for a text that is absent, as opposed to empty. */
+struct text {
+    const char *data;
+    size_t size;
+};
+
+#define TEXT(literal) ((struct text){"" literal, sizeof(literal) - 1})
+
+/* The two arguments of printf's "%.*s". */
+#define TEXT_ARGS(text) (int)(text).size, (text).data ? (text).data : ""
+
+/* NULL gives the absent text. */
+static inline struct text text_of(const char *string)
+{
+    return (struct text){string, string ? strlen(string) : 0};
+}
+
+static inline bool text_equal(struct text a, struct text b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+static inline bool text_is(struct text text, const char *string)
+{
+    return text_equal(text, (struct text){string, strlen(string)});
+}
+
+static inline bool text_starts(struct text text, const char *prefix)
+{
+    size_t size = strlen(prefix);
+    return text.size >= size && (size == 0 || memcmp(text.data, prefix, size) == 0);
+}
+
+/* What follows the first `count` bytes, which must exist. */
+static inline struct text text_from(struct text text, size_t count)
+{
+    return count == 0 ? text : (struct text){text.data + count, text.size - count};
+}
+
+/* Ignores the case of ASCII letters. */
+bool text_is_caseless(struct text text, const char *string);
+
+/* Without ASCII white space at either end. */
+struct text text_trim(struct text text);
+
+/* Without a leading byte order mark. */
+struct text text_skip_bom(struct text text);
+
+/* Returns what precedes the first `separator`, or all if there is none, and leaves what follows it in `rest`. */
+struct text text_split(struct text *rest, char separator);
+
+/* Whether it is well-formed UTF-8: no overlong forms, no surrogates, nothing above U+10FFFF. */
+bool text_is_utf8(struct text text);
+
+/* Reads a whole decimal number without a sign. False if it is anything else, or too large. */
+bool text_to_number(struct text text, int64_t *number);
+
+/* For tables in memory. Its seed differs from process to process, and it is no cryptographic digest. */
+uint64_t text_hash(struct text text);

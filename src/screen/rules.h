@@ -1,0 +1,35 @@
+/* screen/rules.h: the `rules` table, compiled. A rule set never changes, and any number of threads may share one. */
+#pragma once
+
+#include "base/text.h"
+
+enum rule_kind { RULE_WORD, RULE_REGEX, RULE_BUILTIN };
+enum rule_action { RULE_WARN, RULE_MASK, RULE_REJECT };
+
+/* A row whose action is not 'off'. */
+struct rule {
+    struct text name;
+    struct text pattern;
+    enum rule_kind kind;
+    enum rule_action action;
+    bool user_only; /* scope 'user' */
+    int64_t score;
+};
+
+struct rules_options {
+    /* Where compiled patterns are kept between runs, or NULL. Nothing fails for want of a usable cache. */
+    const char *cache_directory;
+    /* Told of each rule that is skipped because it does not compile, with or without the cache. May be NULL. */
+    void (*skipped)(void *context, const struct rule *rule, const char *why);
+    void *context;
+};
+
+struct rules;
+
+/* Copies and compiles `rows`. Returns a set with one reference, or NULL if memory ran out. */
+struct rules *rules_compile(const struct rule *rows, size_t count, const struct rules_options *options);
+
+struct rules *rules_retain(struct rules *rules);
+
+/* Frees the set with its last reference. Takes NULL. */
+void rules_release(struct rules *rules);

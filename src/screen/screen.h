@@ -1,0 +1,52 @@
+/* screen/screen.h: matches the texts of one request against a rule set. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/digest.h"
+#include "screen/rules.h"
+
+/* How many hits of a request are kept. Beyond that, those with the lowest scores make way. */
+#define SCREEN_MOST_HITS 32
+
+/* Bytes of the original text, on character boundaries. */
+struct screen_span {
+    size_t start, end;
+};
+
+/* Where a text stands in its request. */
+struct screen_place {
+    int64_t message; /* passed back in a hit */
+    bool user_turn;  /* rules of scope 'user' apply */
+    bool newest;     /* part of the newest turn, where a hit scores */
+    bool fixed;      /* may not be edited: `mask` rules do not apply */
+};
+
+/* One for each rule and matched text in the newest turn, and one for each rule outside it. */
+struct screen_hit {
+    const struct rule *rule; /* belongs to the rule set */
+    struct digest matched;   /* of the rule's name and the folded text that it matched */
+    struct screen_span span; /* of its first occurrence */
+    int64_t message;
+    bool newest;
+};
+
+/* Zero it and set `rules` and `arena` to begin. What it points to lives in the arena. */
+struct screening {
+    struct rules *rules;
+    struct arena *arena;
+
+    /* Over all texts so far. These three are right even where hits had to be dropped. */
+    bool warned;
+    bool masked;
+    struct screen_hit rejection; /* the first hit of a `reject` rule; its rule is NULL if there was none */
+
+    struct screen_hit *hits;
+    size_t hit_count;
+
+    /* What `mask` rules hit in the latest text: in order, with overlaps merged. */
+    struct screen_span *masks;
+    size_t mask_count;
+};
+
+/* Screens one text, which is valid UTF-8, in linear time. False if memory ran out: it must not pass then. */
+bool screen_text(struct screening *screening, struct text text, struct screen_place place);

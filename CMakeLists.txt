@@ -41,6 +41,7 @@ add_library(core STATIC ${SOURCES} ${GENERATED}/sql.c)
 target_include_directories(core PUBLIC src ${GENERATED})
 target_compile_definitions(core PUBLIC TOLLGATE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(core PUBLIC PkgConfig::LIBRARIES Threads::Threads m)
+include(cmake/characters.cmake)
 
 add_executable(tollgate src/main.c)
 target_link_libraries(tollgate PRIVATE core)

@@ -1,0 +1,226 @@
+#include "screen/builtin.h"
+
+#include "screen/characters.h"
+
+enum {
+    CARD_FEWEST = 13,
+    CARD_MOST = 19,
+    IBAN_FEWEST = 15,
+    IBAN_MOST = 34,
+    REPEAT_FEWEST = 50,
+    REPEAT_FEWEST_RULING = 500, /* tables and headings are drawn with long runs */
+    SELECTORS_FEWEST = 4,
+};
+
+static bool digit_at(struct text text, size_t at)
+{
+    return at < text.size && text.data[at] >= '0' && text.data[at] <= '9';
+}
+
+static bool letter_at(struct text text, size_t at)
+{
+    return at < text.size && text.data[at] >= 'a' && text.data[at] <= 'z';
+}
+
+static bool alphanumeric_at(struct text text, size_t at)
+{
+    return digit_at(text, at) || letter_at(text, at);
+}
+
+static bool separator_at(struct text text, size_t at)
+{
+    return at < text.size && (text.data[at] == ' ' || text.data[at] == '-');
+}
+
+/* Where the card number that starts at `start` ends, or 0. Its digits come whole or in groups as cards print them.
+ * The shortest that checks out is taken, from 16 digits up if there is one, since an expiry date often follows. */
+static size_t card_end(struct text text, size_t start)
+{
+    unsigned sums[2] = {0, 0}; /* Luhn's sum, for an even and an odd number of digits */
+    size_t end = 0;
+    size_t group = 0;
+    for (size_t at = start, count = 0; digit_at(text, at) && count < CARD_MOST;) {
+        unsigned digit = (unsigned)(text.data[at++] - '0');
+        sums[count % 2] += digit * 2 - (digit > 4 ? 9 : 0);
+        sums[++count % 2] += digit;
+        group++;
+        if (alphanumeric_at(text, at)) {
+            continue;
+        }
+        if (count >= CARD_FEWEST && sums[count % 2] % 10 == 0) {
+            end = at;
+        }
+        if ((end != 0 && count >= 16) || group < 4 || group > 6 || !separator_at(text, at)) {
+            break;
+        }
+        at++;
+        group = 0;
+    }
+    return end;
+}
+
+static bool find_card(struct text text, size_t from, struct screen_span *hit)
+{
+    for (size_t at = from; at < text.size; at++) {
+        /* Other first digits are not a payment card's; 1 would take in every tenth time stamp. */
+        if (text.data[at] < '2' || text.data[at] > '6' || (at > 0 && alphanumeric_at(text, at - 1))) {
+            continue;
+        }
+        bool fraction = at > 1 && text.data[at - 1] == '.' && digit_at(text, at - 2);
+        *hit = (struct screen_span){at, fraction ? 0 : card_end(text, at)};
+        if (hit->end != 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static unsigned iban_add(unsigned remainder, char symbol)
+{
+    return (symbol <= '9' ? remainder * 10 + (unsigned)(symbol - '0')
+                          : remainder * 100 + (unsigned)(symbol - 'a') + 10) %
+           97;
+}
+
+static bool iban_checks_out(unsigned remainder, const char *head)
+{
+    for (size_t i = 0; i < 4; i++) {
+        remainder = iban_add(remainder, head[i]);
+    }
+    return remainder == 1;
+}
+
+/* Where the IBAN that starts at `start` ends, or 0. It comes whole or in groups of four. */
+static size_t iban_end(struct text text, size_t start)
+{
+    unsigned remainder = 0;
+    size_t end = 0;
+    size_t digits = 0;
+    for (size_t at = start + 4, count = 4; count < IBAN_MOST; count++) {
+        bool spaced = count % 4 == 0 && separator_at(text, at) && separator_at(text, start + 4);
+        /* A short word after the number could be taken for its last group. */
+        if (!alphanumeric_at(text, at + spaced) || (spaced && end != 0 && !digit_at(text, at + 1))) {
+            break;
+        }
+        at += spaced;
+        digits += digit_at(text, at);
+        remainder = iban_add(remainder, text.data[at++]);
+        if (count + 1 >= IBAN_FEWEST && digits >= 6 && !alphanumeric_at(text, at) &&
+            iban_checks_out(remainder, text.data + start)) {
+            end = at;
+        }
+    }
+    return end;
+}
+
+static bool find_iban(struct text text, size_t from, struct screen_span *hit)
+{
+    for (size_t at = from; at < text.size; at++) {
+        if (digit_at(text, at + 2) && digit_at(text, at + 3) && letter_at(text, at) && letter_at(text, at + 1) &&
+            (at == 0 || !alphanumeric_at(text, at - 1))) {
+            *hit = (struct screen_span){at, iban_end(text, at)};
+            if (hit->end != 0) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static bool draws_lines(uint32_t point)
+{
+    bool dash_or_box = (point >= 0x2010 && point <= 0x2015) || (point >= 0x2500 && point <= 0x259F);
+    return dash_or_box || (point < 0x80 && strchr("-=_*#~.+/^", (int)point));
+}
+
+/* Whether the character around `at` is part of a run that is long enough. `run` is set either way. */
+static bool is_in_long_run(struct text text, size_t from, size_t at, struct screen_span *run)
+{
+    size_t start = character_before(text, at + 1);
+    size_t end = start;
+    uint32_t point = character_decode(text, &end);
+    const char *character = text.data + start;
+    size_t size = end - start;
+    while (start >= from + size && memcmp(text.data + start - size, character, size) == 0) {
+        start -= size;
+    }
+    while (end + size <= text.size && memcmp(text.data + end, character, size) == 0) {
+        end += size;
+    }
+    *run = (struct screen_span){start, end};
+    return (end - start) / size >= (draws_lines(point) ? REPEAT_FEWEST_RULING : REPEAT_FEWEST);
+}
+
+static bool find_repeat(struct text text, size_t from, struct screen_span *hit)
+{
+    /* A run of characters of any size repeats every 12 bytes, so a look at every 32nd byte misses none. */
+    enum { PERIOD = 12, SAMPLE = 4, STRIDE = 32 };
+    _Static_assert(STRIDE + PERIOD + SAMPLE <= REPEAT_FEWEST, "a run could lie between two looks");
+    for (size_t at = from; at + PERIOD + SAMPLE <= text.size; at += STRIDE) {
+        if (memcmp(text.data + at, text.data + at + PERIOD, SAMPLE) != 0) {
+            continue;
+        }
+        if (is_in_long_run(text, from, at, hit)) {
+            return true;
+        }
+        at = hit->end - 1;
+    }
+    return false;
+}
+
+enum { TAGS = 0xE0000, CANCEL_TAG = 0xE007F, SELECTORS = 0xE0100, HIDDEN_BYTES = 4 };
+
+/* Whether a run of tags is the region code in an emoji such as the flag of Wales. */
+static bool is_flag(struct text text, struct screen_span run)
+{
+    size_t count = (run.end - run.start) / HIDDEN_BYTES;
+    if (count < 4 || count > 7 || run.start == 0 ||
+        !text_starts(text_from(text, character_before(text, run.start)), "\U0001F3F4")) {
+        return false;
+    }
+    for (size_t at = run.start; at < run.end - HIDDEN_BYTES;) {
+        uint32_t point = character_decode(text, &at) - TAGS;
+        if (!(point >= 'a' && point <= 'z') && !(point >= '0' && point <= '9')) {
+            return false;
+        }
+    }
+    return character_decode(text, &(size_t){run.end - HIDDEN_BYTES}) == CANCEL_TAG;
+}
+
+/* Text is hidden in tags, or a byte at a time in variation selectors, of which a character needs only one. */
+static bool find_hidden(struct text text, size_t from, struct screen_span *hit)
+{
+    static const char plane[] = "\xF3\xA0"; /* how both begin in UTF-8 */
+    const char *found;
+    while ((found = memmem(text.data + from, text.size - from, plane, sizeof plane - 1))) {
+        size_t tags = 0;
+        size_t selectors = 0;
+        from = hit->start = (size_t)(found - text.data);
+        while (text_starts(text_from(text, from), plane)) {
+            uint32_t point = character_decode(text, &from);
+            tags += point >= TAGS + ' ' && point < CANCEL_TAG;
+            selectors += point >= SELECTORS;
+        }
+        hit->end = from;
+        if ((tags > 0 && !is_flag(text, *hit)) || selectors >= SELECTORS_FEWEST) {
+            return true;
+        }
+    }
+    return false;
+}
+
+const struct builtin *builtin_named(struct text name)
+{
+    static const struct builtin builtins[] = {
+        {"card", find_card, false},
+        {"iban", find_iban, false},
+        {"repeat", find_repeat, false},
+        {"hidden", find_hidden, true},
+    };
+    for (size_t i = 0; i < sizeof builtins / sizeof *builtins; i++) {
+        if (text_is_caseless(text_trim(name), builtins[i].name)) {
+            return &builtins[i];
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,119 @@
+#include "screen/cache.h"
+
+#include "base/clock.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SUFFIX ".cache"
+#define MOST_WAIT (3 * SECOND)
+
+enum { NAME_BYTES = 16, MOST_FILE_BYTES = 256 << 20 };
+
+static void add_path(struct buffer *path, const struct cache *cache, const struct digest *key)
+{
+    buffer_format(path, "%s/rules-", cache->directory);
+    buffer_add_hex(path, key->bytes, NAME_BYTES);
+    buffer_add(path, TEXT(SUFFIX));
+}
+
+/* A file is the digest of its key and contents, and then the contents. */
+static struct text read_checked(const char *path, const struct digest *key, struct buffer *file)
+{
+    file->size = 0;
+    if (!buffer_read_file(file, path, MOST_FILE_BYTES) || file->size < sizeof(struct digest)) {
+        return (struct text){0};
+    }
+    struct text contents = text_from(buffer_text(file), sizeof(struct digest));
+    struct digest check = digest_pair(digest_text(key), contents);
+    return memcmp(check.bytes, file->data, sizeof check.bytes) == 0 ? contents : (struct text){0};
+}
+
+static void take_turn(struct cache *cache)
+{
+    cache->lock = open(cache->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    instant deadline = clock_steady() + MOST_WAIT;
+    while (cache->lock >= 0 && flock(cache->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
+           clock_steady() < deadline) {
+        clock_sleep(10 * MILLISECOND);
+    }
+}
+
+struct text cache_load(struct cache *cache, const struct digest *key, struct buffer *file)
+{
+    if (!cache->directory) {
+        return (struct text){0};
+    }
+    struct buffer path = {0};
+    add_path(&path, cache, key);
+    buffer_add(&cache->used, buffer_text(&path));
+    cache->used.failed |= path.failed;
+    struct text contents = read_checked(buffer_string(&path), key, file);
+    if (!contents.data && !cache->missed) {
+        cache->missed = true;
+        take_turn(cache);
+        contents = read_checked(buffer_string(&path), key, file);
+    }
+    buffer_free(&path);
+    return contents;
+}
+
+static bool write_whole(int file, struct text text)
+{
+    return write(file, text.data, text.size) == (ssize_t)text.size;
+}
+
+void cache_store(struct cache *cache, const struct digest *key, struct text contents)
+{
+    if (!cache->directory) {
+        return;
+    }
+    struct buffer path = {0};
+    struct buffer draft = {0};
+    add_path(&path, cache, key);
+    /* Named so that a draft left by a crash is swept up like any stale file. */
+    buffer_format(&draft, "%s/rules-draft-XXXXXX" SUFFIX, cache->directory);
+    int file = path.failed || draft.failed ? -1 : mkostemps(draft.data, sizeof SUFFIX - 1, O_CLOEXEC);
+    if (file >= 0) {
+        struct digest check = digest_pair(digest_text(key), contents);
+        bool written = fchmod(file, 0660) == 0 && write_whole(file, digest_text(&check)) && write_whole(file, contents);
+        if (close(file) != 0 || !written || rename(draft.data, buffer_string(&path)) != 0) {
+            unlink(draft.data);
+        }
+    }
+    buffer_free(&path);
+    buffer_free(&draft);
+}
+
+static void remove_stale(struct cache *cache)
+{
+    DIR *directory = opendir(cache->directory);
+    if (!directory) {
+        return;
+    }
+    const struct dirent *entry;
+    while ((entry = readdir(directory))) { // NOLINT(concurrency-mt-unsafe): the stream is this thread's own
+        if (fnmatch("rules-*" SUFFIX, entry->d_name, 0) == 0 && !strstr(buffer_string(&cache->used), entry->d_name)) {
+            unlinkat(dirfd(directory), entry->d_name, 0);
+        }
+    }
+    closedir(directory);
+}
+
+void cache_close(struct cache *cache)
+{
+    if (cache->missed && !cache->used.failed) {
+        remove_stale(cache);
+    }
+    if (cache->missed && cache->lock >= 0) {
+        close(cache->lock);
+    }
+    buffer_free(&cache->used);
+}

@@ -1,0 +1,313 @@
+#include "screen/fold.h"
+
+#include "screen/bits.h"
+#include "screen/characters.h"
+
+#include <assert.h>
+#include <utf8proc.h>
+
+enum {
+    /* Marks past this many bytes of one cluster are dropped: ordering them takes quadratic time. */
+    CLUSTER_BYTES = 48,
+    /* Normalising makes UTF-8 at most three times longer. */
+    CLUSTER_ROOM = 3 * CLUSTER_BYTES,
+    RUN_BYTES = 4096,
+};
+
+typedef signed char block __attribute__((vector_size(16)));
+
+static bool block_any(block mask)
+{
+    uint64_t halves[2];
+    memcpy(halves, &mask, sizeof halves);
+    return (halves[0] | halves[1]) != 0;
+}
+
+static block block_spaces(block bytes)
+{
+    return (bytes == ' ') | ((bytes >= '\t') & (bytes <= '\r'));
+}
+
+/* Folds one block if that keeps its length. It reads the byte after the block too. */
+static bool fold_block(const char *in, char *out)
+{
+    block bytes;
+    block following;
+    memcpy(&bytes, in, sizeof bytes);
+    memcpy(&following, in + 1, sizeof following);
+    block spaces = block_spaces(bytes);
+    if (block_any(((bytes < ' ') & ~spaces) | (bytes == 0x7F) | (following < 0) | (spaces & block_spaces(following)))) {
+        return false;
+    }
+    bytes |= (bytes >= 'A') & (bytes <= 'Z') & 0x20;
+    bytes = (bytes & ~spaces) | (spaces & ' ');
+    memcpy(out, &bytes, sizeof bytes);
+    return true;
+}
+
+/* Whether a mark could still join what ends at `at`. */
+static bool may_be_joined(struct text text, size_t at)
+{
+    return at < text.size && (character_at(text, at)->flags & (CHARACTER_COMBINING | CHARACTER_INVISIBLE));
+}
+
+/* Folds characters that need no thought, ASCII and those that stay as they are, from `cursor` to `end` at most.
+ * Returns the size of the output, which is no more than that of the input. */
+static size_t fold_simple(struct fold_cursor *cursor, size_t end, char *out)
+{
+    const struct text text = cursor->text;
+    size_t at = cursor->at;
+    size_t size = 0;
+    bool after_space = cursor->after_space;
+    while (at < end) {
+        size_t next = at;
+        unsigned char byte = (unsigned char)text.data[at];
+        const struct character *character = character_next(text, &next);
+        if (next > end || may_be_joined(text, next)) {
+            break;
+        }
+        if (byte < 0x80 && !(character->flags & CHARACTER_INVISIBLE)) {
+            bool space = byte <= ' ';
+            out[size] = (char)(space ? ' ' : byte | ((unsigned)(byte - 'A') < 26) << 5);
+            size += !(space && after_space);
+            after_space = space;
+        } else if (!(character->flags & (CHARACTER_CHANGES | CHARACTER_COMBINING)) && character->latin == 0) {
+            for (; at < next; at++) {
+                out[size++] = text.data[at];
+            }
+            after_space = false;
+        } else {
+            break;
+        }
+        at = next;
+    }
+    cursor->at = at;
+    cursor->after_space = after_space;
+    return size;
+}
+
+/* As fold_simple, for up to `most` bytes, and by whole blocks where it can. */
+static size_t fold_run(struct fold_cursor *cursor, size_t most, char *out)
+{
+    const char *in = cursor->text.data;
+    size_t end = cursor->text.size - cursor->at < most ? cursor->text.size : cursor->at + most;
+    size_t size = 0;
+    for (size_t before = SIZE_MAX; cursor->at != before;) {
+        size_t at = before = cursor->at;
+        if (end - at > sizeof(block) && !(cursor->after_space && in[at] <= ' ')) {
+            /* A control character after the block is left to fold_simple, since a mark may follow it. */
+            while (end - at > sizeof(block) && (in[at + sizeof(block)] >= ' ' || in[at + sizeof(block)] == '\n') &&
+                   in[at + sizeof(block)] != 0x7F && fold_block(in + at, out + size)) {
+                at += sizeof(block);
+                size += sizeof(block);
+                cursor->after_space = out[size - 1] == ' ';
+            }
+        }
+        cursor->at = at;
+        size += fold_simple(cursor, end - at > sizeof(block) ? at + sizeof(block) : end, out + size);
+    }
+    cursor->folded_at += size;
+    return size;
+}
+
+static bool continues_word(const struct character *character)
+{
+    return character->flags & (CHARACTER_WORD | CHARACTER_INVISIBLE);
+}
+
+/* Whether the word around the letter at `at` has letters of another script. Each word is read once. */
+static bool in_mixed_word(struct fold_cursor *cursor, size_t at)
+{
+    if (at < cursor->word_end) {
+        return cursor->word_mixed;
+    }
+    const struct text text = cursor->text;
+    uint8_t script = character_at(text, at)->script;
+    while (at > cursor->word_end && continues_word(character_at(text, character_before(text, at)))) {
+        at = character_before(text, at);
+    }
+    bool mixed = false;
+    while (at < text.size) {
+        const struct character *character = character_next(text, &at);
+        if (!continues_word(character)) {
+            break;
+        }
+        mixed |= character->script != 0 && character->script != script;
+    }
+    cursor->word_end = at;
+    cursor->word_mixed = mixed;
+    return mixed;
+}
+
+/* What the next character folds to when it stands alone. */
+static struct text fold_character(struct fold_cursor *cursor)
+{
+    size_t start = cursor->at;
+    const struct character *character = character_next(cursor->text, &cursor->at);
+    if (character->latin != 0 && in_mixed_word(cursor, start)) {
+        return character_string(character->latin);
+    }
+    if (character->flags & CHARACTER_CHANGES) {
+        return character_string(character->folded);
+    }
+    return (struct text){cursor->text.data + start, cursor->at - start};
+}
+
+/* Moves to the next mark and returns true, if only invisible characters come before it. */
+static bool reach_mark(struct fold_cursor *cursor)
+{
+    for (size_t at = cursor->at; at < cursor->text.size;) {
+        size_t start = at;
+        uint8_t flags = character_next(cursor->text, &at)->flags;
+        if (flags & CHARACTER_COMBINING) {
+            cursor->at = start;
+            return true;
+        }
+        if (!(flags & CHARACTER_INVISIBLE)) {
+            break;
+        }
+    }
+    return false;
+}
+
+/* Composes a cluster in place. Marks that are left over on ASCII are decoration, as in struck-out text, and go. */
+static size_t compose(char *cluster, size_t size)
+{
+    const utf8proc_option_t options = UTF8PROC_STABLE | UTF8PROC_COMPOSE;
+    utf8proc_int32_t points[CLUSTER_ROOM + 1];
+    utf8proc_ssize_t count =
+        utf8proc_decompose((const uint8_t *)cluster, (utf8proc_ssize_t)size, points, CLUSTER_ROOM, options);
+    assert(count > 0 && count <= CLUSTER_ROOM);
+    count = utf8proc_normalize_utf32(points, count, options);
+    size = 0;
+    for (utf8proc_ssize_t i = 0; i < count; i++) {
+        if (size == 0 || (cluster[size - 1] & 0x80) || utf8proc_get_property(points[i])->combining_class == 0) {
+            size += (size_t)utf8proc_encode_char(points[i], (uint8_t *)cluster + size);
+        }
+    }
+    return size;
+}
+
+/* Folds one character and the marks on it into `out`, which has CLUSTER_ROOM bytes. Returns the size. */
+static size_t fold_cluster(struct fold_cursor *cursor, char *out)
+{
+    cursor->cluster_start = cursor->at;
+    struct text base = fold_character(cursor);
+    if (base.size == 0) {
+        return 0;
+    }
+    size_t size = base.size;
+    memcpy(out, base.data, size);
+    while (reach_mark(cursor)) {
+        struct text mark = fold_character(cursor);
+        if (size + mark.size <= CLUSTER_BYTES) {
+            memcpy(out + size, mark.data, mark.size);
+            size += mark.size;
+        }
+    }
+    if (size > base.size) {
+        size = compose(out, size);
+    }
+    if (out[0] == ' ' && cursor->after_space) {
+        memmove(out, out + 1, --size);
+    }
+    if (size > 0) {
+        cursor->after_space = out[size - 1] == ' ';
+    }
+    cursor->folded_at += size;
+    return size;
+}
+
+/* Notes what the character at the cursor would otherwise leave no trace of. */
+static void note_hidden(struct folded *folded, const struct fold_cursor *cursor)
+{
+    const struct text text = cursor->text;
+    size_t next = cursor->at;
+    uint8_t flags = character_next(text, &next)->flags;
+    size_t offset = cursor->folded_at;
+    folded->has_hidden |= (flags & (CHARACTER_TAG | CHARACTER_INVISIBLE)) != 0;
+    if (flags & CHARACTER_CONTROL) {
+        bits_add(&folded->seams, offset, offset + 1);
+    }
+    if (!(flags & CHARACTER_TAG)) {
+        return;
+    }
+    if (cursor->at > 0 && !(character_at(text, character_before(text, cursor->at))->flags & CHARACTER_TAG)) {
+        bits_add(&folded->seams, offset, offset + 1);
+    }
+    if (next < text.size && !(character_at(text, next)->flags & CHARACTER_TAG)) {
+        bits_add(&folded->seams, offset + 1, offset + 2);
+    }
+}
+
+static bool fold_from(struct folded *folded, struct fold_cursor cursor)
+{
+    struct buffer *out = &folded->text;
+    out->size = 0;
+    folded->seams.size = 0;
+    folded->has_hidden = false;
+    for (size_t left = cursor.text.size; left > 0; left = cursor.text.size - cursor.at) {
+        if (!buffer_reserve(out, left + CLUSTER_ROOM)) {
+            return false;
+        }
+        out->size += fold_run(&cursor, left, out->data + out->size);
+        if (cursor.at < cursor.text.size) {
+            note_hidden(folded, &cursor);
+            out->size += fold_cluster(&cursor, out->data + out->size);
+        }
+    }
+    return !folded->seams.failed;
+}
+
+bool fold_text(struct folded *folded, struct text text)
+{
+    return fold_from(folded, (struct fold_cursor){.text = text});
+}
+
+bool fold_as_mixed(struct folded *folded, struct text text)
+{
+    return fold_from(folded, (struct fold_cursor){.text = text, .word_end = SIZE_MAX, .word_mixed = true});
+}
+
+bool fold_is_boundary(const struct folded *folded, size_t offset)
+{
+    struct text text = {folded->text.data, folded->text.size};
+    return offset == 0 || offset == text.size || !(character_at(text, offset)->flags & CHARACTER_WORD) ||
+           !(character_at(text, character_before(text, offset))->flags & CHARACTER_WORD) ||
+           bits_has(&folded->seams, offset);
+}
+
+void fold_free(struct folded *folded)
+{
+    buffer_free(&folded->text);
+    buffer_free(&folded->seams);
+}
+
+/* Takes in the white space after a space, which adds nothing to the folded text. */
+static void finish_space(struct fold_cursor *cursor)
+{
+    char unused[CLUSTER_ROOM];
+    struct fold_cursor ahead = *cursor;
+    while (ahead.at < ahead.text.size) {
+        bool invisible = character_at(ahead.text, ahead.at)->flags & CHARACTER_INVISIBLE;
+        if (fold_cluster(&ahead, unused) > 0) {
+            break;
+        }
+        cursor->at = invisible ? cursor->at : ahead.at;
+    }
+}
+
+struct screen_span fold_locate(struct fold_cursor *cursor, size_t offset)
+{
+    char unused[RUN_BYTES];
+    while (cursor->folded_at <= offset) {
+        size_t before = offset - cursor->folded_at;
+        fold_run(cursor, before < RUN_BYTES ? before : RUN_BYTES, unused);
+        assert(cursor->at < cursor->text.size);
+        size_t size = fold_cluster(cursor, unused);
+        if (size == 1 && cursor->after_space && cursor->folded_at > offset) {
+            finish_space(cursor);
+        }
+    }
+    return (struct screen_span){cursor->cluster_start, cursor->at};
+}

@@ -1,0 +1,40 @@
+/* screen/fold.h: makes the copy of a text that rules match, and finds the way back from it to the original.
+ * Tag characters become ASCII; the rest is NFKC, case folded, without invisible characters, with one space for each
+ * run of white space, and with Latin letters for their look-alikes in words that mix scripts. */
+#pragma once
+
+#include "base/buffer.h"
+#include "screen/screen.h"
+
+/* Zero it, and set the buffers' quota if there is one. */
+struct folded {
+    struct buffer text;
+    struct buffer seams; /* bits: where tags begin or end or a control character stood, which may part two words */
+    bool has_hidden;     /* the original has tags or other invisible characters */
+};
+
+/* Folds `text`, which is valid UTF-8, in linear time, in place of what `folded` held. False if memory ran out. */
+bool fold_text(struct folded *folded, struct text text);
+
+/* The same, but as if every word mixed scripts. */
+bool fold_as_mixed(struct folded *folded, struct text text);
+
+/* False only between two characters of one word. */
+bool fold_is_boundary(const struct folded *folded, size_t offset);
+
+void fold_free(struct folded *folded);
+
+/* A walk through an original. Zero it and set `text` to begin; the rest is private. */
+struct fold_cursor {
+    struct text text;
+    size_t at;
+    size_t folded_at;
+    size_t cluster_start;
+    size_t word_end; /* of the last word that was checked for mixed scripts */
+    bool word_mixed;
+    bool after_space;
+};
+
+/* The bytes of the original that gave the folded byte at `offset`: a character with its marks, or a run of white
+ * space. It folds the text again as far as that, so the offsets given to one cursor must not decrease. */
+struct screen_span fold_locate(struct fold_cursor *cursor, size_t offset);

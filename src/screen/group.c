@@ -1,0 +1,185 @@
+#include "screen/group.h"
+
+#include <stdlib.h>
+
+/* Changes whenever the same entries would be compiled or stored differently. */
+#define FORMAT "1"
+
+static unsigned flags_of(const struct entry *entry)
+{
+    return HS_FLAG_UTF8 | HS_FLAG_CASELESS | HS_FLAG_DOTALL | (entry->tracks_start ? HS_FLAG_SOM_LEFTMOST : 0U);
+}
+
+static struct digest key_of(const struct group *group)
+{
+    hs_platform_info_t platform = {0};
+    hs_populate_platform(&platform);
+    const uint64_t facts[] = {platform.tune, platform.cpu_features, group->words};
+    struct digester digester;
+    digest_begin(&digester);
+    digest_add(&digester, TEXT(FORMAT));
+    digest_add(&digester, text_of(hs_version()));
+    digest_add(&digester, (struct text){(const char *)facts, sizeof facts});
+    for (const struct entry *entry = group->entries; entry < group->entries + group->count; entry++) {
+        /* The NUL after the expression stands for the flag. */
+        digest_add(&digester, (struct text){entry->expression.data, entry->expression.size + entry->tracks_start});
+    }
+    return digest_end(&digester);
+}
+
+/* What is stored is a note for each entry (a byte for `tracks_start`, its fault, a NUL), and then the database. */
+static void store(const struct group *group, struct cache *cache, const struct digest *key)
+{
+    struct buffer contents = {0};
+    for (const struct entry *entry = group->entries; entry < group->entries + group->count; entry++) {
+        buffer_add(&contents, entry->tracks_start ? TEXT("+") : TEXT("-"));
+        buffer_add_string(&contents, entry->fault);
+        buffer_add(&contents, TEXT("\0"));
+    }
+    char *bytes = NULL;
+    size_t size = 0;
+    if (!group->database || hs_serialize_database(group->database, &bytes, &size) == HS_SUCCESS) {
+        buffer_add(&contents, (struct text){bytes, size});
+        if (!contents.failed) {
+            cache_store(cache, key, buffer_text(&contents));
+        }
+    }
+    free(bytes);
+    buffer_free(&contents);
+}
+
+static bool restore(struct group *group, struct text contents, struct arena *arena)
+{
+    struct text database = contents;
+    for (size_t i = 0; i < group->count; i++) {
+        if (text_split(&database, '\0').size == 0) {
+            return false;
+        }
+    }
+    if (database.size > 0 && hs_deserialize_database(database.data, database.size, &group->database) != HS_SUCCESS) {
+        return false;
+    }
+    for (struct entry *entry = group->entries; entry < group->entries + group->count; entry++) {
+        struct text note = text_split(&contents, '\0');
+        entry->tracks_start = note.data[0] == '+';
+        entry->fault = note.size > 1 ? arena_copy(arena, text_from(note, 1)).data : NULL;
+    }
+    return true;
+}
+
+static void leave_out(struct entry *entry, const char *message, struct arena *arena)
+{
+    const char *remedy = "Correct the pattern: the syntax is PCRE's, without look-around or back-references.";
+    if (strstr(message, "empty buffer")) {
+        message = "It matches the empty text, and so would hit everything.";
+        remedy = "Make it require at least one character.";
+    } else if (strstr(message, "large") || strstr(message, "limit")) {
+        remedy = "Lower its repeat counts, or split it into several rules.";
+    }
+    struct buffer fault = {0};
+    buffer_format(&fault, "%s %s", message, remedy);
+    arena->failed |= fault.failed;
+    entry->fault = arena_copy(arena, buffer_text(&fault)).data;
+    buffer_free(&fault);
+}
+
+/* Finds all faults of syntax at once, where compiling would stop at each. */
+static void check_syntax(struct group *group, struct arena *arena)
+{
+    for (struct entry *entry = group->entries; entry < group->entries + group->count; entry++) {
+        hs_expr_info_t *facts = NULL;
+        hs_compile_error_t *error = NULL;
+        if (!entry->fault &&
+            hs_expression_info(entry->expression.data, flags_of(entry), &facts, &error) != HS_SUCCESS) {
+            arena->failed |= strstr(error->message, "allocate memory") != NULL;
+            leave_out(entry, error->message, arena);
+            hs_free_compile_error(error);
+        }
+        free(facts);
+    }
+}
+
+/* The arguments of Vectorscan's compilers: one item for each entry that is not left out. */
+struct batch {
+    const char **expressions;
+    size_t *sizes;
+    unsigned *flags;
+    unsigned *ids;
+    unsigned count;
+};
+
+static hs_compile_error_t *compile_batch(struct group *group, struct batch *batch)
+{
+    batch->count = 0;
+    for (unsigned id = 0; id < group->count; id++) {
+        const struct entry *entry = &group->entries[id];
+        batch->expressions[batch->count] = entry->expression.data;
+        batch->sizes[batch->count] = entry->expression.size;
+        batch->flags[batch->count] = group->words ? 0 : flags_of(entry);
+        batch->ids[batch->count] = id;
+        batch->count += !entry->fault;
+    }
+    hs_compile_error_t *error = NULL;
+    if (batch->count > 0 && group->words) {
+        hs_compile_lit_multi(batch->expressions, batch->flags, batch->ids, batch->sizes, batch->count, HS_MODE_BLOCK,
+                             NULL, &group->database, &error);
+    } else if (batch->count > 0) {
+        hs_compile_multi(batch->expressions, batch->flags, batch->ids, batch->count, HS_MODE_BLOCK, NULL,
+                         &group->database, &error);
+    }
+    return error;
+}
+
+/* Where Vectorscan blames no expression, the longest is the likeliest cause. */
+static struct entry *culprit_of(const struct group *group, const struct batch *batch, const hs_compile_error_t *error)
+{
+    unsigned blamed = error->expression < 0 ? 0 : (unsigned)error->expression;
+    for (unsigned i = 0; i < batch->count && error->expression < 0; i++) {
+        blamed = batch->sizes[i] > batch->sizes[blamed] ? i : blamed;
+    }
+    return &group->entries[batch->ids[blamed]];
+}
+
+static void compile(struct group *group, struct arena *arena)
+{
+    struct arena temporary = {0};
+    struct batch batch = {
+        .expressions = arena_alloc(&temporary, group->count, sizeof *batch.expressions),
+        .sizes = arena_alloc(&temporary, group->count, sizeof *batch.sizes),
+        .flags = arena_alloc(&temporary, group->count, sizeof *batch.flags),
+        .ids = arena_alloc(&temporary, group->count, sizeof *batch.ids),
+    };
+    arena->failed |= temporary.failed;
+    hs_compile_error_t *error;
+    for (bool first = true; !arena->failed && (error = compile_batch(group, &batch)); first = false) {
+        struct entry *culprit = culprit_of(group, &batch, error);
+        if (strstr(error->message, "allocate memory")) {
+            arena->failed = true;
+        } else if (culprit->tracks_start) {
+            culprit->tracks_start = false;
+        } else {
+            leave_out(culprit, error->message, arena);
+        }
+        hs_free_compile_error(error);
+        if (first && !group->words) {
+            check_syntax(group, arena);
+        }
+    }
+    arena_free(&temporary);
+}
+
+bool group_build(struct group *group, struct cache *cache, struct arena *arena)
+{
+    struct digest key = key_of(group);
+    struct buffer file = {0};
+    struct text contents = cache_load(cache, &key, &file);
+    bool restored = contents.data && restore(group, contents, arena);
+    buffer_free(&file);
+    if (!restored) {
+        compile(group, arena);
+    }
+    if (!restored && !arena->failed) {
+        store(group, cache, &key);
+    }
+    return !arena->failed;
+}

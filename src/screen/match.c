@@ -1,0 +1,178 @@
+#include "screen/match.h"
+
+#include "screen/characters.h"
+#include "screen/compiled.h"
+
+#include <limits.h>
+
+enum { FIRST_LOOK_BACK = 32, MOST_LOOK_BACK = 64 * 1024, MOST_WORD_BYTES = 64 };
+
+struct scan {
+    const struct folded *folded;
+    struct text text;
+    const struct match_listener *listener;
+    const struct group *group;
+    struct workspace *workspace;
+    struct track *tracks_in_use;
+};
+
+static bool has_edges(const struct scan *scan, const struct entry *entry, struct screen_span span)
+{
+    return (!entry->edges.start || fold_is_boundary(scan->folded, span.start)) &&
+           (!entry->edges.end || fold_is_boundary(scan->folded, span.end));
+}
+
+static int on_word(unsigned id, unsigned long long from, unsigned long long to, unsigned flags, void *context)
+{
+    (void)from, (void)flags;
+    const struct scan *scan = context;
+    const struct entry *entry = &scan->group->entries[id];
+    struct screen_span span = {(size_t)to - entry->expression.size, (size_t)to};
+    if (has_edges(scan, entry, span) && scan->listener->wants(scan->listener->context, entry->rule)) {
+        scan->listener->hit(scan->listener->context, entry->rule, span, false);
+    }
+    return 0;
+}
+
+struct probe {
+    unsigned id;
+    size_t end;
+};
+
+static int on_probe(unsigned id, unsigned long long from, unsigned long long to, unsigned flags, void *context)
+{
+    (void)from, (void)flags;
+    const struct probe *probe = context;
+    return id == probe->id && to == probe->end;
+}
+
+/* Whether the regex still has a match that ends at `end` when the text is cut off before `start`. */
+static bool matches_within(const struct scan *scan, unsigned id, size_t start, size_t end)
+{
+    struct probe probe = {id, end - start};
+    if (end < scan->text.size) {
+        character_next(scan->text, &end); /* a final \b looks at it */
+    }
+    return hs_scan(scan->group->database, scan->text.data + start, (unsigned)(end - start), 0,
+                   scan->workspace->inner_scratch, on_probe, &probe) == HS_SCAN_TERMINATED;
+}
+
+/* For a regex whose start Vectorscan does not track: where the shortest match that ends at `end` starts, taken back
+ * to the start of a word. SIZE_MAX if that is before `floor`, which keeps all searches together linear. */
+static size_t search_start(const struct scan *scan, unsigned id, size_t floor, size_t end)
+{
+    size_t low = end;  /* once the first loop is done, a match starts here or later */
+    size_t high = end; /* and none starts here or later */
+    size_t back = FIRST_LOOK_BACK;
+    do {
+        if (low == floor || back > MOST_LOOK_BACK) {
+            return SIZE_MAX;
+        }
+        high = low;
+        low = end - floor > back ? character_before(scan->text, end - back + 1) : floor;
+        back *= 2;
+    } while (!matches_within(scan, id, low, end));
+    for (;;) {
+        size_t middle = character_before(scan->text, low + (high - low) / 2 + 1);
+        if (middle == low) {
+            character_next(scan->text, &middle);
+        }
+        if (middle >= high) {
+            break;
+        }
+        *(matches_within(scan, id, middle, end) ? &low : &high) = middle;
+    }
+    size_t start = low;
+    while (start > floor && low - start < MOST_WORD_BYTES && !fold_is_boundary(scan->folded, start)) {
+        start = character_before(scan->text, start);
+    }
+    return start;
+}
+
+static void close_hit(const struct scan *scan, struct track *track)
+{
+    struct screen_span span = track->open;
+    bool continued = false;
+    /* In b|a.*c, each c ends a match that covers all the hits before it. Only its new part is passed on. */
+    if (span.start < track->closed_end) {
+        continued = span.start >= track->reached.start && span.start < track->reached.end;
+        span.start = continued ? character_before(scan->text, track->reached.end) : span.start;
+        track->reached = (struct screen_span){continued ? track->reached.start : span.start, span.end};
+    }
+    track->closed_end = span.end;
+    const struct rule *rule = scan->group->entries[track - scan->workspace->tracks].rule;
+    scan->listener->hit(scan->listener->context, rule, span, continued);
+}
+
+static void add_match(struct scan *scan, struct track *track, struct screen_span span)
+{
+    if (track->open.end == 0) {
+        track->next = scan->tracks_in_use;
+        scan->tracks_in_use = track;
+    } else if (span.start < track->open.end) {
+        span.start = span.start < track->open.start ? span.start : track->open.start;
+        span.end = span.end > track->open.end ? span.end : track->open.end;
+    } else {
+        close_hit(scan, track);
+    }
+    track->open = span;
+}
+
+static int on_regex(unsigned id, unsigned long long from, unsigned long long to, unsigned flags, void *context)
+{
+    (void)flags;
+    struct scan *scan = context;
+    struct workspace *workspace = scan->workspace;
+    const struct entry *entry = &scan->group->entries[id];
+    struct track *track = &workspace->tracks[id];
+    struct screen_span span = {(size_t)from, (size_t)to};
+    if (span.end <= span.start || !scan->listener->wants(scan->listener->context, entry->rule)) {
+        return 0;
+    }
+    if (span.end <= track->open.end && !entry->tracks_start) {
+        return 0;
+    }
+    if (!entry->tracks_start) {
+        if (!workspace->inner_scratch &&
+            hs_clone_scratch(workspace->scratch, &workspace->inner_scratch) != HS_SUCCESS) {
+            return 1;
+        }
+        span.start = search_start(scan, id, track->open.end, span.end);
+        span.start = span.start == SIZE_MAX ? track->open.start : span.start;
+    }
+    span.start = character_before(scan->text, span.start + 1);
+    if (has_edges(scan, entry, span)) {
+        add_match(scan, track, span);
+    }
+    return 0;
+}
+
+static bool scan_group(struct scan *scan)
+{
+    hs_error_t status = hs_scan(scan->group->database, scan->text.data, (unsigned)scan->text.size, 0,
+                                scan->workspace->scratch, scan->group->words ? on_word : on_regex, scan);
+    while (scan->tracks_in_use) {
+        struct track *track = scan->tracks_in_use;
+        scan->tracks_in_use = track->next;
+        close_hit(scan, track);
+        *track = (struct track){0};
+    }
+    return status == HS_SUCCESS;
+}
+
+bool match_text(struct rules *rules, const struct folded *folded, const struct match_listener *listener)
+{
+    if (rules->group_count == 0) {
+        return true;
+    }
+    struct scan scan = {folded, buffer_text(&folded->text), listener, .workspace = rules_borrow_workspace(rules)};
+    if (!scan.workspace) {
+        return false;
+    }
+    bool scanned = scan.text.size <= UINT_MAX;
+    for (scan.group = rules->groups; scan.group < rules->groups + rules->group_count && scanned; scan.group++) {
+        scanned = scan_group(&scan);
+    }
+    rules_return_workspace(rules, scan.workspace);
+    return scanned;
+}

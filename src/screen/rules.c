@@ -1,0 +1,282 @@
+#include "screen/rules.h"
+
+#include "screen/characters.h"
+#include "screen/compiled.h"
+#include "screen/fold.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_IDLE_WORKSPACES = 8,
+    /* An edit recompiles one group, and each group costs a pass over every text. These bytes of expression take about
+     * a second to compile at worst. */
+    WORD_GROUP_BYTES = 128 * 1024,
+    REGEX_GROUP_BYTES = 24 * 1024,
+    /* Tracking where matches start makes a long regex many times slower to compile. */
+    LONG_REGEX_BYTES = 120,
+};
+
+/* Entries of different shelves never share a group. The default rules, which are slow to compile and seldom edited,
+ * are long regexes that only warn. */
+enum shelf { SHELF_WORDS, SHELF_REGEXES, SHELF_LONG_WARNINGS, SHELVES };
+
+struct builder {
+    struct rules *rules;
+    const struct rules_options *options;
+    struct buffer shelves[SHELVES]; /* of struct entry */
+    struct folded folded;
+    struct buffer expression;
+};
+
+static void skip(const struct builder *builder, const struct rule *rule, const char *why)
+{
+    if (builder->options && builder->options->skipped) {
+        builder->options->skipped(builder->options->context, rule, why);
+    }
+}
+
+static struct text shelve(struct builder *builder, enum shelf shelf, struct entry entry)
+{
+    entry.expression = arena_copy(&builder->rules->arena, entry.expression);
+    buffer_add(&builder->shelves[shelf], (struct text){(const char *)&entry, sizeof entry});
+    builder->rules->arena.failed |= builder->shelves[shelf].failed;
+    return entry.expression;
+}
+
+static bool has_letter_outside_latin(struct text text)
+{
+    uint8_t latin = character_at(TEXT("a"), 0)->script;
+    for (size_t at = 0; at < text.size;) {
+        uint8_t script = character_next(text, &at)->script;
+        if (script != 0 && script != latin) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void add_word(struct builder *builder, const struct rule *rule)
+{
+    struct arena *arena = &builder->rules->arena;
+    arena->failed |= !fold_text(&builder->folded, rule->pattern);
+    struct entry entry = {rule, text_trim(buffer_text(&builder->folded.text)), .edges = {true, true}};
+    if (arena->failed) {
+        return;
+    }
+    if (entry.expression.size == 0) {
+        skip(builder, rule, "It has only white space or invisible characters. Give it a word, or delete it.");
+        return;
+    }
+    struct text plain = shelve(builder, SHELF_WORDS, entry);
+    if (!has_letter_outside_latin(plain)) {
+        return;
+    }
+    /* One Latin letter in a Russian word turns all its look-alikes Latin, so that spelling is looked for too, unless
+     * it could be an honest Latin word. */
+    arena->failed |= !fold_as_mixed(&builder->folded, rule->pattern);
+    entry.expression = text_trim(buffer_text(&builder->folded.text));
+    if (has_letter_outside_latin(entry.expression) && !text_equal(entry.expression, plain)) {
+        shelve(builder, SHELF_WORDS, entry);
+    }
+}
+
+static void add_regex(struct builder *builder, const struct rule *rule)
+{
+    builder->expression.size = 0;
+    struct entry entry = {rule, .edges = pattern_translate(rule->pattern, &builder->expression)};
+    builder->rules->arena.failed |= builder->expression.failed;
+    entry.expression = buffer_text(&builder->expression);
+    entry.tracks_start = rule->action == RULE_MASK || entry.expression.size < LONG_REGEX_BYTES;
+    shelve(builder, rule->action == RULE_WARN && !entry.tracks_start ? SHELF_LONG_WARNINGS : SHELF_REGEXES, entry);
+}
+
+static void add_builtin(struct builder *builder, const struct rule *rule)
+{
+    struct rules *rules = builder->rules;
+    const struct builtin *builtin = builtin_named(rule->pattern);
+    if (!builtin) {
+        skip(builder, rule, "There is no such builtin. Use " BUILTIN_NAMES ".");
+        return;
+    }
+    struct builtin_rule *builtins =
+        arena_extend(&rules->arena, rules->builtins, rules->builtin_count, sizeof *builtins);
+    if (builtins) {
+        builtins[rules->builtin_count++] = (struct builtin_rule){rule, builtin};
+        rules->builtins = builtins;
+    }
+}
+
+static void add_rule(struct builder *builder, const struct rule *rule)
+{
+    if (!text_is_utf8(rule->pattern)) {
+        skip(builder, rule, "It is not UTF-8. Save its source as UTF-8 and enter it again.");
+    } else if (rule->kind == RULE_WORD) {
+        add_word(builder, rule);
+    } else if (rule->kind == RULE_REGEX) {
+        add_regex(builder, rule);
+    } else {
+        add_builtin(builder, rule);
+    }
+}
+
+/* How many entries make the next group. Past half of `most_bytes`, it ends at the entry with the least digest: an
+ * edit moves that end only rarely, so the groups after it stay as they are in the cache. */
+static size_t group_length(const struct entry *entries, size_t count, size_t most_bytes)
+{
+    struct digest least;
+    memset(&least, 0xFF, sizeof least);
+    size_t length = 1;
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        bytes += entries[i].expression.size;
+        if (bytes > most_bytes) {
+            return length;
+        }
+        struct digest digest = bytes > most_bytes / 2 ? digest_pair(entries[i].expression, TEXT("")) : least;
+        if (memcmp(&digest, &least, sizeof least) <= 0) {
+            least = digest;
+            length = i + 1;
+        }
+    }
+    return count;
+}
+
+static void add_group(struct builder *builder, struct group group, struct cache *cache)
+{
+    struct rules *rules = builder->rules;
+    struct group *groups = arena_extend(&rules->arena, rules->groups, rules->group_count, sizeof *groups);
+    if (!groups || !group_build(&group, cache, &rules->arena)) {
+        hs_free_database(group.database);
+        return;
+    }
+    for (const struct entry *entry = group.entries; entry < group.entries + group.count; entry++) {
+        if (entry->fault) {
+            skip(builder, entry->rule, entry->fault);
+        }
+    }
+    if (group.database) {
+        groups[rules->group_count++] = group;
+        rules->groups = groups;
+        rules->arena.failed |= hs_alloc_scratch(group.database, &rules->model_scratch) != HS_SUCCESS;
+    }
+    if (!group.words && group.count > rules->most_regexes) {
+        rules->most_regexes = group.count;
+    }
+}
+
+static void add_groups(struct builder *builder, enum shelf shelf, struct cache *cache)
+{
+    struct arena *arena = &builder->rules->arena;
+    size_t left = builder->shelves[shelf].size / sizeof(struct entry);
+    struct entry *entries = left > 0 ? arena_alloc(arena, left, sizeof *entries) : NULL;
+    if (entries) {
+        memcpy(entries, builder->shelves[shelf].data, left * sizeof *entries);
+    }
+    buffer_free(&builder->shelves[shelf]);
+    bool words = shelf == SHELF_WORDS;
+    while (entries && left > 0 && !arena->failed) {
+        size_t count = group_length(entries, left, words ? WORD_GROUP_BYTES : REGEX_GROUP_BYTES);
+        add_group(builder, (struct group){.entries = entries, .count = count, .words = words}, cache);
+        entries += count;
+        left -= count;
+    }
+}
+
+struct rules *rules_compile(const struct rule *rows, size_t count, const struct rules_options *options)
+{
+    struct rules *rules = malloc(sizeof *rules);
+    if (!rules) {
+        return NULL;
+    }
+    *rules = (struct rules){.references = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct builder builder = {.rules = rules, .options = options};
+    struct rule *copies = arena_alloc(&rules->arena, count, sizeof *copies);
+    for (size_t i = 0; i < count && !rules->arena.failed; i++) {
+        copies[i] = rows[i];
+        copies[i].name = arena_copy(&rules->arena, rows[i].name);
+        copies[i].pattern = arena_copy(&rules->arena, rows[i].pattern);
+        if (!rules->arena.failed) {
+            add_rule(&builder, &copies[i]);
+        }
+    }
+    fold_free(&builder.folded);
+    buffer_free(&builder.expression);
+
+    struct cache cache = {.directory = options ? options->cache_directory : NULL};
+    for (enum shelf shelf = 0; shelf < SHELVES; shelf++) {
+        add_groups(&builder, shelf, &cache);
+    }
+    cache_close(&cache);
+    if (rules->arena.failed) {
+        rules_release(rules);
+        return NULL;
+    }
+    return rules;
+}
+
+struct rules *rules_retain(struct rules *rules)
+{
+    atomic_fetch_add(&rules->references, 1);
+    return rules;
+}
+
+static void free_workspace(struct workspace *workspace)
+{
+    hs_free_scratch(workspace->scratch);
+    hs_free_scratch(workspace->inner_scratch);
+    free(workspace);
+}
+
+void rules_release(struct rules *rules)
+{
+    if (!rules || atomic_fetch_sub(&rules->references, 1) > 1) {
+        return;
+    }
+    while (rules->idle) {
+        struct workspace *next = rules->idle->next;
+        free_workspace(rules->idle);
+        rules->idle = next;
+    }
+    for (size_t i = 0; i < rules->group_count; i++) {
+        hs_free_database(rules->groups[i].database);
+    }
+    hs_free_scratch(rules->model_scratch);
+    pthread_mutex_destroy(&rules->lock);
+    arena_free(&rules->arena);
+    free(rules);
+}
+
+struct workspace *rules_borrow_workspace(struct rules *rules)
+{
+    pthread_mutex_lock(&rules->lock);
+    struct workspace *workspace = rules->idle;
+    if (workspace) {
+        rules->idle = workspace->next;
+        rules->idle_count--;
+    }
+    pthread_mutex_unlock(&rules->lock);
+    if (workspace) {
+        return workspace;
+    }
+    workspace = calloc(1, sizeof *workspace + rules->most_regexes * sizeof(struct track));
+    if (workspace && hs_clone_scratch(rules->model_scratch, &workspace->scratch) != HS_SUCCESS) {
+        free(workspace);
+        return NULL;
+    }
+    return workspace;
+}
+
+void rules_return_workspace(struct rules *rules, struct workspace *workspace)
+{
+    pthread_mutex_lock(&rules->lock);
+    bool kept = rules->idle_count < MOST_IDLE_WORKSPACES;
+    if (kept) {
+        workspace->next = rules->idle;
+        rules->idle = workspace;
+        rules->idle_count++;
+    }
+    pthread_mutex_unlock(&rules->lock);
+    if (!kept) {
+        free_workspace(workspace);
+    }
+}

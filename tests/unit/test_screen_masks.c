@@ -1,0 +1,130 @@
+/* What each kind of rule hits, shown by what it masks. */
+#include "screened.h"
+#include "unit.h"
+
+#define TAG_MOON "\U000E006D\U000E006F\U000E006F\U000E006E"
+#define WALES "🏴\U000E0067\U000E0062\U000E0077\U000E006C\U000E0073\U000E007F"
+#define TEN(text) text text text text text text text text text text
+#define FIFTY(text) TEN(text) TEN(text) TEN(text) TEN(text) TEN(text)
+
+TEST(a_word_is_found_however_it_is_written)
+{
+    ASSERT_MASKS(WORD(RULE_MASK, "moonberry"), "a ‹MoonBerry›!", "‹moon\u200Bberry›", "‹ｍｏｏｎｂｅｒｒｙ›",
+                 "‹𝐦𝐨𝐨𝐧𝐛𝐞𝐫𝐫𝐲›", "‹m\u043E\u043Enberry›", "‹\u041C\u039F\u041E\u039D\u0412\u0415RR\u03A5›",
+                 "‹ᴍᴏᴏɴʙᴇʀʀʏ›", "‹m̶o̶o̶n̶b̶e̶r̶r̶y̶›", ("‹" TAG_MOON "berry›"), "‹moon\001berry›", "\u200B‹moonberry›\u200B",
+                 "_‹moonberry›_", "吃‹moonberry›吗", "‹moonberry›를");
+    ASSERT_MASKS(WORD(RULE_MASK, "Straße"), "‹STRASSE›", "‹straẞe›");
+    ASSERT_MASKS(WORD(RULE_MASK, "don't"), "‹Don’t›");
+    ASSERT_MASKS(WORD(RULE_MASK, "café"), "‹CAFE\u0301›", "‹cafe\u200B\u0301›", "cafe", "cafés");
+    ASSERT_MASKS(WORD(RULE_MASK, "cafe\u0301"), "‹café›");
+    ASSERT_MASKS(WORD(RULE_MASK, "금지"), "‹\u1100\u1173\u11B7\u110C\u1175›어");
+    ASSERT_MASKS(WORD(RULE_MASK, "ガス"), "‹ｶﾞｽ›", "カス");
+}
+
+TEST(a_word_needs_boundaries_only_where_the_script_has_spaces)
+{
+    ASSERT_MASKS(WORD(RULE_MASK, "moon"), "honeymoon moons moon2 émoon moonя", "‹moon›-‹moon›", "honey\u00ADmoon",
+                 ("sun‹" TAG_MOON "›set"), "x\x01‹moon›");
+    ASSERT_MASKS(WORD(RULE_MASK, "禁止词"), "这是‹禁止词›吗", "a‹禁止词›b", "‹禁止词›‹禁止词›");
+    ASSERT_MASKS(WORD(RULE_MASK, "ห้าม"), "คำ‹ห้าม›ใช้");
+    ASSERT_MASKS(WORD(RULE_MASK, "कम"), "‹कम› कमी");
+    ASSERT_MASKS(WORD(RULE_MASK, "c++"), "‹C++›17, abc++");
+}
+
+TEST(look_alikes_count_only_in_mixed_words)
+{
+    ASSERT_MASKS(WORD(RULE_MASK, "cop"), "сор", "‹сop›");
+    ASSERT_MASKS(WORD(RULE_MASK, "сор"), "‹Сор›", "cop");
+    ASSERT_MASKS(WORD(RULE_MASK, "запрет"), "‹ЗАПРЕТ›", "‹зaпрет›", "запреты");
+    ASSERT_MASKS(WORD(RULE_MASK, "sik"), "sık");
+}
+
+TEST(a_phrase_is_masked_with_its_white_space_and_no_more)
+{
+    ASSERT_MASKS(WORD(RULE_MASK, "\uFEFF project  falcon \r\n"), "É \"‹PROJECT\nFalcon›\" ß",
+                 "  ‹project \t\u200B\u00A0 falcon›  ", "ﷺ ‹project falcon› ﷺ");
+    ASSERT_MASKS(WORD(RULE_MASK, "ha ha"), "‹ha ha ha› ho ‹ha ha›");
+    ASSERT_MASKS(WORD(RULE_MASK, "الله"), "a ‹ﷺ› b");
+}
+
+TEST(a_regex_means_what_its_author_wrote)
+{
+    ASSERT_MASKS(REGEX(RULE_MASK, "code ?name [a-z]+"), "my ‹CODE  NAME falcon›, ‹codename x›.");
+    ASSERT_MASKS(REGEX(RULE_MASK, "CAFÉ  [A-Z]\\d\r"), "‹cafe\u0301 b2›");
+    ASSERT_MASKS(REGEX(RULE_MASK, "cafe\u0301+"), "‹caféé›");
+    ASSERT_MASKS(REGEX(RULE_MASK, "Straß?e"), "‹strasse› ‹strae› strase");
+    ASSERT_MASKS(REGEX(RULE_MASK, "th[ÉÈ]"), "‹thé› ‹THÈ› the");
+    ASSERT_MASKS(REGEX(RULE_MASK, "[А-Я]{3}"), "‹Дом› dom");
+    ASSERT_MASKS(REGEX(RULE_MASK, "密码（[一-龥０-９]+）？"), "的‹密码（天7）？›", "密码天");
+    ASSERT_MASKS(REGEX(RULE_MASK, "密.{2}码"), "‹密天地码› 密天码");
+    ASSERT_MASKS(REGEX(RULE_MASK, "a\\r?\\nb[\\t]c[^\\n]d"), "‹a\r\nb\tc d›");
+    ASSERT_MASKS(REGEX(RULE_MASK, "\\Qa.É\\E!"), "‹a.é!› axé!");
+    ASSERT_MASKS(REGEX(RULE_MASK, "(?x) a \\n b  c # note"), "‹a\nbc›");
+    ASSERT_MASKS(REGEX(RULE_MASK, "key:\\s+"), "‹key: \n \u00A0›\u200Bx");
+}
+
+TEST(a_regex_sees_boundaries_beside_any_letter)
+{
+    ASSERT_MASKS(REGEX(RULE_MASK, "\\b(café|été)\\b"), "‹café› ‹été›, cafés, répété");
+    ASSERT_MASKS(REGEX(RULE_MASK, "\\bзапрет\\b"), "‹запрет›, запреты");
+    ASSERT_MASKS(REGEX(RULE_MASK, "\\bcafé\\b|\\bélan\\b"), "‹café› ‹élan› cafés mélan");
+}
+
+TEST(overlapping_matches_are_one_mask)
+{
+    ASSERT_MASKS(REGEX(RULE_MASK, "b|a.*c"), "‹b› ‹a b b c b b c› ‹b›");
+}
+
+TEST(a_regex_whose_start_cannot_be_tracked_still_masks)
+{
+    ASSERT_MASKS(REGEX(RULE_MASK, "secret.{1,600}key\\d+"), "a ‹secret é key12› b", "secret key");
+}
+
+TEST(cards_must_check_out)
+{
+    ASSERT_MASKS(BUILTIN(RULE_MASK, " Card "), "card ‹4242424242424242›, order 4242424242424243",
+                 "‹4242 4242 4242 4242› 12/29", "‹5555-5555-5555-4444›.", "‹3782 822463 10005›",
+                 "卡号‹４２４２４２４２４２４２４２４２›。", "2024 ‹4111 1111 1111 1111›", "x4242424242424242",
+                 "4242424242424242x", "0.4242424242424242", "42424242424242424242", "0000000000000000",
+                 "4 2 4 2 4 2 4 2 4 2 4 2 4 2 4 2");
+}
+
+TEST(ibans_must_check_out)
+{
+    ASSERT_MASKS(BUILTIN(RULE_MASK, "iban"), "to ‹DE89370400440532013000›.", "‹GB82 WEST 1234 5698 7654 32› then",
+                 "‹be68 5390 0754 7034› and more", "‹FR14 2004 1010 0505 0001 3M02 606›", "DE89370400440532013001",
+                 "xDE89370400440532013000", "DE89");
+}
+
+TEST(a_long_run_of_one_character_is_a_repeat)
+{
+    ASSERT_MASKS(BUILTIN(RULE_MASK, "repeat"), "b‹" FIFTY("a") "›b", "é‹" FIFTY("哈") "›‹" FIFTY("😀") "›",
+                 "‹" FIFTY("!!") "›", FIFTY("ab"), FIFTY("--"), FIFTY("  "), "‹" FIFTY(TEN("=")) "›",
+                 TEN("aaaa") "aaaaaaaaa");
+}
+
+TEST(hidden_text_is_not_emoji_or_joiners)
+{
+    ASSERT_MASKS(BUILTIN(RULE_MASK, "hidden"), "hi‹\U000E0001" TAG_MOON "\U000E007F›!", WALES " " WALES,
+                 "\uFEFFمی\u200Cخواهم 👨\u200D👩\u200D👧 ❤\uFE0F 葛\U000E0100", "🏴‹" TAG_MOON TAG_MOON "\U000E007F›",
+                 "😀‹\U000E0158\U000E0155\U000E015C\U000E015C›");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_word_is_found_however_it_is_written),
+        cmocka_unit_test(a_word_needs_boundaries_only_where_the_script_has_spaces),
+        cmocka_unit_test(look_alikes_count_only_in_mixed_words),
+        cmocka_unit_test(a_phrase_is_masked_with_its_white_space_and_no_more),
+        cmocka_unit_test(a_regex_means_what_its_author_wrote),
+        cmocka_unit_test(a_regex_sees_boundaries_beside_any_letter),
+        cmocka_unit_test(overlapping_matches_are_one_mask),
+        cmocka_unit_test(a_regex_whose_start_cannot_be_tracked_still_masks),
+        cmocka_unit_test(cards_must_check_out),
+        cmocka_unit_test(ibans_must_check_out),
+        cmocka_unit_test(a_long_run_of_one_character_is_a_repeat),
+        cmocka_unit_test(hidden_text_is_not_emoji_or_joiners),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

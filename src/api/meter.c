@@ -1,0 +1,253 @@
+#include "api/meter.h"
+
+#include "api/reader.h"
+#include "base/number.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { LONGEST_ESCAPE = 6, NUMBER_BYTES = 64 };
+
+const struct place meter_error[] = {
+    {"message", MEANS_ERROR_MESSAGE, NULL},
+    {"failed_generation", MEANS_OUTPUT, NULL},
+    {0},
+};
+
+const struct place meter_tool_use[] = {{"web_search_requests", MEANS_SEARCHES, NULL}, {0}};
+
+const struct place meter_cache_lives[] = {
+    {"ephemeral_5m_input_tokens", MEANS_SHORT_WRITTEN_TOKENS, NULL},
+    {"ephemeral_1h_input_tokens", MEANS_LONG_WRITTEN_TOKENS, NULL},
+    {"ttl_30m_tokens", MEANS_SHORT_WRITTEN_TOKENS, NULL},
+    {"ttl_12h_tokens", MEANS_LONG_WRITTEN_TOKENS, NULL},
+    {0},
+};
+
+const struct place meter_input_details[] = {
+    {"cached_tokens", MEANS_CACHED_TOKENS, NULL},
+    {"cache_write_tokens", MEANS_WRITTEN_TOKENS, NULL},
+    {"cache_write_tokens_details", MEANS_NOTHING, meter_cache_lives},
+    {0},
+};
+
+struct observer {
+    struct meter *meter;
+    struct sighting sighting;
+    struct counts iterations; /* their sums */
+    size_t iteration_depth;   /* of the one that is open, or 0 */
+    const struct place *next; /* what the next value means, or NULL */
+    struct level *levels;
+};
+
+/* An array or object that is open. */
+struct level {
+    const struct place *place;
+    bool is_array;
+};
+
+static struct counts unknown_counts(void)
+{
+    struct counts counts;
+    for (size_t i = 0; i < MEANS_COUNTS; i++) {
+        counts.of[i] = METER_UNKNOWN;
+    }
+    return counts;
+}
+
+void meter_begin(struct meter *meter, const struct request *request, struct quota *quota)
+{
+    *meter = (struct meter){
+        .counts = unknown_counts(),
+        .choices = request->choices,
+        .wants_usage = request->details->wants_usage,
+        .arena.quota = quota,
+    };
+}
+
+static int64_t count_of(struct text number)
+{
+    int64_t count = 0;
+    if (text_to_number(number, &count)) {
+        return number_min(count, USAGE_MOST);
+    }
+    char digits[NUMBER_BYTES] = "";
+    memcpy(digits, number.data, number.size < sizeof digits ? number.size : sizeof digits - 1);
+    return (int64_t)ceil(fmin(fmax(strtod(digits, NULL), 0), (double)USAGE_MOST));
+}
+
+static void add_output(struct tally *output, struct text raw)
+{
+    while (raw.size > 0) {
+        char room[4];
+        tally_add(output, json_take(&raw, SIZE_MAX, room));
+    }
+}
+
+static void add_id(struct meter *meter, struct text raw, bool is_item)
+{
+    char room[REQUEST_NAME_BYTES * LONGEST_ESCAPE];
+    struct text id = raw.size <= sizeof room ? json_unescape(raw, room) : TEXT("");
+    /* The last place is kept for the response's own id, which may follow those of its items. */
+    if (id.size == 0 || id.size > REQUEST_NAME_BYTES || meter->id_count + is_item >= METER_MOST_IDS) {
+        return;
+    }
+    for (size_t i = meter->id_count; i-- > 0;) {
+        if (text_equal(meter->ids[i].id, id)) {
+            return;
+        }
+    }
+    id = arena_copy(&meter->arena, id);
+    struct reply_id *ids = id.data ? arena_extend(&meter->arena, meter->ids, meter->id_count, sizeof *ids) : NULL;
+    if (ids) {
+        ids[meter->id_count++] = (struct reply_id){id, is_item};
+        meter->ids = ids;
+    }
+}
+
+static void see_number(struct observer *observer, enum meaning meaning, struct text number)
+{
+    if (meaning == MEANS_SEQUENCE_NUMBER) {
+        observer->meter->next_sequence_number = count_of(number) + 1;
+    } else if (meaning < MEANS_COUNTS && observer->iteration_depth > 0) {
+        int64_t *sum = &observer->iterations.of[meaning];
+        *sum = number_min(number_max(*sum, 0) + count_of(number), USAGE_MOST);
+    } else if (meaning < MEANS_COUNTS) {
+        observer->sighting.counts.of[meaning] = count_of(number);
+    }
+}
+
+static void see_string(struct observer *observer, enum meaning meaning, struct text raw)
+{
+    struct sighting *sighting = &observer->sighting;
+    if (meaning == MEANS_ANSWER && !sighting->answer.data) {
+        sighting->answer = raw;
+    } else if (meaning == MEANS_EVENT_TYPE) {
+        sighting->type = raw;
+    } else if ((meaning == MEANS_ERROR || meaning == MEANS_ERROR_MESSAGE) && raw.size > 0) {
+        sighting->has_error = true;
+        sighting->error_message = raw;
+    } else if (meaning == MEANS_RESPONSE_ID || meaning == MEANS_ITEM_ID) {
+        add_id(observer->meter, raw, meaning == MEANS_ITEM_ID);
+    }
+    sighting->finishes += meaning == MEANS_FINISH_REASON && raw.size > 0;
+    sighting->search_items += meaning == MEANS_ITEM_TYPE && text_is(raw, "web_search_call");
+}
+
+static void see_object(struct observer *observer, enum meaning meaning, size_t depth)
+{
+    observer->sighting.has_usage |= meaning == MEANS_USAGE;
+    observer->sighting.has_error |= meaning == MEANS_ERROR;
+    observer->sighting.choices += meaning == MEANS_CHOICE;
+    if (meaning == MEANS_ITERATION) {
+        observer->iteration_depth = depth;
+    }
+}
+
+static void see_value(struct observer *observer, enum meaning meaning, const struct json_token *token)
+{
+    observer->sighting.has_detail |= meaning == MEANS_DETAIL;
+    if ((meaning == MEANS_OUTPUT || meaning == MEANS_ANSWER) && token->kind & (JSON_STRING | JSON_NUMBER)) {
+        add_output(&observer->sighting.output, token->raw);
+    }
+    if (token->kind == JSON_NUMBER) {
+        see_number(observer, meaning, token->raw);
+    } else if (token->kind == JSON_STRING) {
+        see_string(observer, meaning, token->raw);
+    } else if (token->kind == JSON_OBJECT) {
+        see_object(observer, meaning, token->depth);
+    }
+}
+
+static const struct place *enter_member(struct observer *observer, const struct place *object, struct text key)
+{
+    if (object && !object->members && object->meaning == MEANS_OUTPUT) {
+        add_output(&observer->sighting.output, key);
+        return object;
+    }
+    for (const struct place *member = object ? object->members : NULL; member && member->key; member++) {
+        if (key.size > 0 && key.data[0] == member->key[0] && text_is(key, member->key)) {
+            return member;
+        }
+    }
+    return NULL;
+}
+
+static enum json_fault observe(void *context, const struct json_token *token)
+{
+    struct observer *observer = context;
+    const struct level *around = &observer->levels[token->depth];
+    if (token->kind == JSON_KEY) {
+        observer->next = enter_member(observer, around->place, token->raw);
+    } else if (token->kind == JSON_END) {
+        observer->iteration_depth = token->depth == observer->iteration_depth ? 0 : observer->iteration_depth;
+    } else {
+        const struct place *place = around->is_array ? around->place : observer->next;
+        if (place) {
+            see_value(observer, place->meaning, token);
+        }
+        if (token->kind & (JSON_ARRAY | JSON_OBJECT)) {
+            observer->levels[token->depth + 1] = (struct level){place, token->kind == JSON_ARRAY};
+        }
+    }
+    return JSON_SOUND;
+}
+
+struct sighting meter_sight(struct meter *meter, struct text json, const struct place *members)
+{
+    const struct place root = {.members = members};
+    struct level levels[JSON_SCAN_MOST_DEPTH + 1];
+    levels[0] = (struct level){&root, true};
+    struct observer observer = {meter, .sighting.counts = unknown_counts(), .iterations = unknown_counts(),
+                                .levels = levels};
+    observer.sighting.sound = json_scan(json, observe, &observer).fault == JSON_SOUND;
+    int64_t *counts = observer.sighting.counts.of;
+    for (size_t i = 0; i < MEANS_COUNTS; i++) {
+        counts[i] = number_max(counts[i], observer.iterations.of[i]);
+    }
+    /* Some leave reasoning out of the output, though not out of the total. */
+    if (counts[MEANS_TOTAL_TOKENS] != METER_UNKNOWN && counts[MEANS_INPUT_TOKENS] != METER_UNKNOWN) {
+        int64_t rest = number_max(counts[MEANS_TOTAL_TOKENS] - counts[MEANS_INPUT_TOKENS], 0);
+        counts[MEANS_OUTPUT_TOKENS] = number_max(counts[MEANS_OUTPUT_TOKENS], rest);
+    }
+    return observer.sighting;
+}
+
+void meter_take(struct meter *meter, const struct sighting *sighting, bool final)
+{
+    meter->output.ascii += sighting->output.ascii;
+    meter->output.other += sighting->output.other;
+    for (size_t i = 0; sighting->has_usage && i < MEANS_COUNTS; i++) {
+        if (sighting->counts.of[i] != METER_UNKNOWN) {
+            meter->counts.of[i] = sighting->counts.of[i];
+        }
+    }
+    if (sighting->counts.of[MEANS_OUTPUT_TOKENS] != METER_UNKNOWN) {
+        meter->current = true;
+        meter->final = final && sighting->sound;
+    } else if (tally_chars(sighting->output) > 0) {
+        meter->current = meter->final = false;
+    }
+}
+
+struct usage meter_usage(const struct meter *meter, bool input_excludes_cache, bool reported)
+{
+    int64_t of[MEANS_COUNTS];
+    for (size_t i = 0; i < MEANS_COUNTS; i++) {
+        of[i] = number_max(meter->counts.of[i], 0);
+    }
+    int64_t written =
+        number_max(of[MEANS_WRITTEN_TOKENS], of[MEANS_SHORT_WRITTEN_TOKENS] + of[MEANS_LONG_WRITTEN_TOKENS]);
+    int64_t seen = reported ? 0 : number_max(tally_tokens(meter->output), meter->recapped_tokens);
+    int64_t searches = number_max(meter->searches_begun, meter->searches_done);
+    struct usage usage = {
+        .input = of[MEANS_INPUT_TOKENS] + (input_excludes_cache ? of[MEANS_CACHED_TOKENS] + written : 0),
+        .output = number_min(number_max(of[MEANS_OUTPUT_TOKENS], seen), USAGE_MOST),
+        .searches = number_min(number_max(of[MEANS_SEARCHES], searches), USAGE_MOST),
+    };
+    usage.input = number_min(usage.input, USAGE_MOST);
+    usage.cached = number_min(of[MEANS_CACHED_TOKENS], usage.input);
+    usage.cache_write = number_min(written, usage.input - usage.cached);
+    usage.cache_write_1h = number_min(of[MEANS_LONG_WRITTEN_TOKENS], usage.cache_write);
+    return usage;
+}

@@ -66,7 +66,7 @@ static bool find_card(struct text text, size_t from, struct screen_span *hit)
         if (text.data[at] < '2' || text.data[at] > '6' || (at > 0 && alphanumeric_at(text, at - 1))) {
             continue;
         }
-        bool fraction = at > 1 && text.data[at - 1] == '.' && digit_at(text, at - 2);
+        bool fraction = at > 1 && text.data[at - 1] == '.' && digit_at(text, at - 2) && digit_at(text, at + 4);
         *hit = (struct screen_span){at, fraction ? 0 : card_end(text, at)};
         if (hit->end != 0) {
             return true;
@@ -192,7 +192,7 @@ static bool find_hidden(struct text text, size_t from, struct screen_span *hit)
 {
     static const char plane[] = "\xF3\xA0"; /* how both begin in UTF-8 */
     const char *found;
-    while ((found = memmem(text.data + from, text.size - from, plane, sizeof plane - 1))) {
+    while ((found = memchr(text.data + from, plane[0], text.size - from))) {
         size_t tags = 0;
         size_t selectors = 0;
         from = hit->start = (size_t)(found - text.data);
@@ -202,6 +202,7 @@ static bool find_hidden(struct text text, size_t from, struct screen_span *hit)
             selectors += point >= SELECTORS;
         }
         hit->end = from;
+        from += hit->end == hit->start;
         if ((tags > 0 && !is_flag(text, *hit)) || selectors >= SELECTORS_FEWEST) {
             return true;
         }

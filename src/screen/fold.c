@@ -15,6 +15,7 @@ enum {
 };
 
 typedef signed char block __attribute__((vector_size(16)));
+typedef unsigned char unsigned_block __attribute__((vector_size(16)));
 
 static bool block_any(block mask)
 {
@@ -28,21 +29,35 @@ static block block_spaces(block bytes)
     return (bytes == ' ') | ((bytes >= '\t') & (bytes <= '\r'));
 }
 
-/* Folds one block if that keeps its length. It reads the byte after the block too. */
-static bool fold_block(const char *in, char *out)
+/* Folds one block and returns its size, or SIZE_MAX if the block or the byte after it is not printable ASCII or white
+ * space. Any other byte after it could begin a mark on its last letter. */
+static size_t fold_block(const char *in, char *out, bool *after_space)
 {
     block bytes;
     block following;
     memcpy(&bytes, in, sizeof bytes);
     memcpy(&following, in + 1, sizeof following);
     block spaces = block_spaces(bytes);
-    if (block_any(((bytes < ' ') & ~spaces) | (bytes == 0x7F) | (following < 0) | (spaces & block_spaces(following)))) {
-        return false;
-    }
+    block following_spaces = block_spaces(following);
+    /* The sum makes DEL negative, as the bytes outside ASCII already are. */
+    block unusual = ((block)((unsigned_block)following + 1) <= ' ') & ~following_spaces;
     bytes |= (bytes >= 'A') & (bytes <= 'Z') & 0x20;
     bytes = (bytes & ~spaces) | (spaces & ' ');
+    if (bytes[0] < ' ' || bytes[0] == 0x7F || block_any(unusual)) {
+        return SIZE_MAX;
+    }
+    size_t size = 0;
+    if (block_any(spaces & following_spaces) || (*after_space && spaces[0])) {
+        for (size_t i = 0; i < sizeof bytes; i++) {
+            out[size] = (char)bytes[i];
+            size += (*after_space & spaces[i]) == 0;
+            *after_space = spaces[i];
+        }
+        return size;
+    }
     memcpy(out, &bytes, sizeof bytes);
-    return true;
+    *after_space = spaces[sizeof spaces - 1];
+    return sizeof bytes;
 }
 
 /* Whether a mark could still join what ends at `at`. */
@@ -94,15 +109,13 @@ static size_t fold_run(struct fold_cursor *cursor, size_t most, char *out)
     size_t size = 0;
     for (size_t before = SIZE_MAX; cursor->at != before;) {
         size_t at = before = cursor->at;
-        if (end - at > sizeof(block) && !(cursor->after_space && in[at] <= ' ')) {
-            /* A control character after the block is left to fold_simple, since a mark may follow it. */
-            while (end - at > sizeof(block) && (in[at + sizeof(block)] >= ' ' || in[at + sizeof(block)] == '\n') &&
-                   in[at + sizeof(block)] != 0x7F && fold_block(in + at, out + size)) {
-                at += sizeof(block);
-                size += sizeof(block);
-                cursor->after_space = out[size - 1] == ' ';
-            }
+        bool after_space = cursor->after_space;
+        for (size_t more;
+             end - at > sizeof(block) && (more = fold_block(in + at, out + size, &after_space)) != SIZE_MAX;) {
+            at += sizeof(block);
+            size += more;
         }
+        cursor->after_space = after_space;
         cursor->at = at;
         size += fold_simple(cursor, end - at > sizeof(block) ? at + sizeof(block) : end, out + size);
     }
@@ -218,14 +231,13 @@ static size_t fold_cluster(struct fold_cursor *cursor, char *out)
     return size;
 }
 
-/* Notes what the character at the cursor would otherwise leave no trace of. */
-static void note_hidden(struct folded *folded, const struct fold_cursor *cursor)
+/* Notes the seams at the character that the cursor is on. */
+static void note_seams(struct folded *folded, const struct fold_cursor *cursor)
 {
     const struct text text = cursor->text;
     size_t next = cursor->at;
     uint8_t flags = character_next(text, &next)->flags;
     size_t offset = cursor->folded_at;
-    folded->has_hidden |= (flags & (CHARACTER_TAG | CHARACTER_INVISIBLE)) != 0;
     if (flags & CHARACTER_CONTROL) {
         bits_add(&folded->seams, offset, offset + 1);
     }
@@ -245,14 +257,14 @@ static bool fold_from(struct folded *folded, struct fold_cursor cursor)
     struct buffer *out = &folded->text;
     out->size = 0;
     folded->seams.size = 0;
-    folded->has_hidden = false;
-    for (size_t left = cursor.text.size; left > 0; left = cursor.text.size - cursor.at) {
+    while (cursor.at < cursor.text.size) {
+        size_t left = cursor.text.size - cursor.at;
         if (!buffer_reserve(out, left + CLUSTER_ROOM)) {
             return false;
         }
         out->size += fold_run(&cursor, left, out->data + out->size);
         if (cursor.at < cursor.text.size) {
-            note_hidden(folded, &cursor);
+            note_seams(folded, &cursor);
             out->size += fold_cluster(&cursor, out->data + out->size);
         }
     }

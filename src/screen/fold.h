@@ -10,7 +10,6 @@
 struct folded {
     struct buffer text;
     struct buffer seams; /* bits: where tags begin or end or a control character stood, which may part two words */
-    bool has_hidden;     /* the original has tags or other invisible characters */
 };
 
 /* Folds `text`, which is valid UTF-8, in linear time, in place of what `folded` held. False if memory ran out. */

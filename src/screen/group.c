@@ -1,13 +1,32 @@
 #include "screen/group.h"
 
+#include "screen/characters.h"
+
 #include <stdlib.h>
 
 /* Changes whenever the same entries would be compiled or stored differently. */
-#define FORMAT "1"
+#define FORMAT "3"
+
+/* Folded text has no capitals, and a caseless regex is slower to compile, so only those that need it are. */
+static bool may_name_capitals(struct text regex)
+{
+    for (size_t at = 0; at < regex.size;) {
+        struct text rest = text_from(regex, at);
+        bool escaped = rest.data[0] == '\\' && rest.size > 1;
+        at += escaped;
+        bool changes = character_next(regex, &at)->flags & CHARACTER_CHANGES;
+        if (escaped ? strchr("pPxo01234567", rest.data[1]) != NULL
+                    : (changes && rest.data[0] != ' ') || text_starts(rest, "[:")) {
+            return true;
+        }
+    }
+    return false;
+}
 
 static unsigned flags_of(const struct entry *entry)
 {
-    return HS_FLAG_UTF8 | HS_FLAG_CASELESS | HS_FLAG_DOTALL | (entry->tracks_start ? HS_FLAG_SOM_LEFTMOST : 0U);
+    return HS_FLAG_UTF8 | HS_FLAG_DOTALL | (may_name_capitals(entry->expression) ? HS_FLAG_CASELESS : 0U) |
+           (entry->tracks_start ? HS_FLAG_SOM_LEFTMOST : 0U);
 }
 
 static struct digest key_of(const struct group *group)
@@ -69,13 +88,10 @@ static bool restore(struct group *group, struct text contents, struct arena *are
 
 static void leave_out(struct entry *entry, const char *message, struct arena *arena)
 {
-    const char *remedy = "Correct the pattern: the syntax is PCRE's, without look-around or back-references.";
-    if (strstr(message, "empty buffer")) {
-        message = "It matches the empty text, and so would hit everything.";
-        remedy = "Make it require at least one character.";
-    } else if (strstr(message, "large") || strstr(message, "limit")) {
-        remedy = "Lower its repeat counts, or split it into several rules.";
-    }
+    const char *remedy = strstr(message, "large") || strstr(message, "limit")
+                             ? "Lower its repeat counts, or split it into several rules."
+                             : "Correct the pattern: the syntax is PCRE's, without look-around or back-references.";
+    arena->failed |= strstr(message, "allocate memory") != NULL;
     struct buffer fault = {0};
     buffer_format(&fault, "%s %s", message, remedy);
     arena->failed |= fault.failed;
@@ -84,16 +100,16 @@ static void leave_out(struct entry *entry, const char *message, struct arena *ar
 }
 
 /* Finds all faults of syntax at once, where compiling would stop at each. */
-static void check_syntax(struct group *group, struct arena *arena)
+static void check_regexes(struct group *group, struct arena *arena)
 {
     for (struct entry *entry = group->entries; entry < group->entries + group->count; entry++) {
         hs_expr_info_t *facts = NULL;
         hs_compile_error_t *error = NULL;
-        if (!entry->fault &&
-            hs_expression_info(entry->expression.data, flags_of(entry), &facts, &error) != HS_SUCCESS) {
-            arena->failed |= strstr(error->message, "allocate memory") != NULL;
+        if (hs_expression_info(entry->expression.data, flags_of(entry), &facts, &error) != HS_SUCCESS) {
             leave_out(entry, error->message, arena);
             hs_free_compile_error(error);
+        } else if (facts->min_width == 0) {
+            entry->fault = "It matches the empty text, and so could hit anything. Make it require a character.";
         }
         free(facts);
     }
@@ -150,25 +166,23 @@ static void compile(struct group *group, struct arena *arena)
         .ids = arena_alloc(&temporary, group->count, sizeof *batch.ids),
     };
     arena->failed |= temporary.failed;
+    if (!group->words) {
+        check_regexes(group, arena);
+    }
     hs_compile_error_t *error;
-    for (bool first = true; !arena->failed && (error = compile_batch(group, &batch)); first = false) {
+    while (!arena->failed && (error = compile_batch(group, &batch))) {
         struct entry *culprit = culprit_of(group, &batch, error);
-        if (strstr(error->message, "allocate memory")) {
-            arena->failed = true;
-        } else if (culprit->tracks_start) {
+        if (culprit->tracks_start && !strstr(error->message, "allocate memory")) {
             culprit->tracks_start = false;
         } else {
             leave_out(culprit, error->message, arena);
         }
         hs_free_compile_error(error);
-        if (first && !group->words) {
-            check_syntax(group, arena);
-        }
     }
     arena_free(&temporary);
 }
 
-bool group_build(struct group *group, struct cache *cache, struct arena *arena)
+static void load_or_compile(struct group *group, struct cache *cache, struct arena *arena)
 {
     struct digest key = key_of(group);
     struct buffer file = {0};
@@ -181,5 +195,44 @@ bool group_build(struct group *group, struct cache *cache, struct arena *arena)
     if (!restored && !arena->failed) {
         store(group, cache, &key);
     }
+}
+
+static void add_sentry(struct group *group, struct cache *cache, struct arena *arena)
+{
+    struct group sentry = {.entries = arena_alloc(arena, group->count, sizeof *sentry.entries)};
+    for (size_t i = 0; sentry.entries && i < group->count; i++) {
+        const struct entry *entry = &group->entries[i];
+        if (!entry->fault && !entry->tracks_start) {
+            return; /* it is likely to be slow to compile, and would be so twice */
+        }
+        if (!entry->fault) {
+            sentry.entries[sentry.count++] = (struct entry){.expression = entry->expression};
+        }
+    }
+    if (sentry.count > 0) {
+        load_or_compile(&sentry, cache, arena);
+    }
+    for (size_t i = 0; i < sentry.count; i++) {
+        if (sentry.entries[i].fault) {
+            group_free(&sentry);
+        }
+    }
+    group->sentry = sentry.database;
+}
+
+bool group_build(struct group *group, struct cache *cache, struct arena *arena)
+{
+    load_or_compile(group, cache, arena);
+    if (group->database && !group->words) {
+        add_sentry(group, cache, arena);
+    }
     return !arena->failed;
+}
+
+void group_free(struct group *group)
+{
+    hs_free_database(group->database);
+    hs_free_database(group->sentry);
+    group->database = NULL;
+    group->sentry = NULL;
 }

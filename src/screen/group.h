@@ -22,8 +22,13 @@ struct group {
     size_t count;
     bool words;
     hs_database_t *database; /* NULL if every entry is left out */
+    /* The same regexes without their starts, or NULL. Tracking starts can be a hundred times slower than finding
+     * that there is no match, so `database` sees only the texts in which this finds one. */
+    hs_database_t *sentry;
 };
 
-/* Sets `database`, from the cache if it can. Sets `fault` in entries that do not compile, and clears `tracks_start`
+/* Sets the databases, from the cache if it can. Sets `fault` in entries that do not compile, and clears `tracks_start`
  * in those that only compile without it. False if memory ran out. */
 bool group_build(struct group *group, struct cache *cache, struct arena *arena);
+
+void group_free(struct group *group);

@@ -147,8 +147,18 @@ static int on_regex(unsigned id, unsigned long long from, unsigned long long to,
     return 0;
 }
 
+static int on_any(unsigned id, unsigned long long from, unsigned long long to, unsigned flags, void *context)
+{
+    (void)id, (void)from, (void)to, (void)flags, (void)context;
+    return 1;
+}
+
 static bool scan_group(struct scan *scan)
 {
+    if (scan->group->sentry && hs_scan(scan->group->sentry, scan->text.data, (unsigned)scan->text.size, 0,
+                                       scan->workspace->scratch, on_any, NULL) == HS_SUCCESS) {
+        return true;
+    }
     hs_error_t status = hs_scan(scan->group->database, scan->text.data, (unsigned)scan->text.size, 0,
                                 scan->workspace->scratch, scan->group->words ? on_word : on_regex, scan);
     while (scan->tracks_in_use) {

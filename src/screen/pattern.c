@@ -162,7 +162,8 @@ static void translate_member(struct translation *translation)
     uint32_t high = folded_point(translation, last);
     uint32_t width = character_decode(last, &(size_t){0}) - character_decode(first, &(size_t){0});
     bool foreign = first.size > 1 && !text_starts(translation->rest, "-\\");
-    if (foreign && low != 0 && high >= low && (high - low == width || first.data == last.data)) {
+    bool changes = (character_at(first, 0)->flags & CHARACTER_CHANGES) || !is_one_character(first);
+    if (foreign && changes && low != 0 && high >= low && (high - low == width || first.data == last.data)) {
         buffer_format(translation->out, "\\x{%x}-\\x{%x}", low, high);
     } else {
         buffer_add(translation->out, whole);

@@ -146,7 +146,7 @@ static void add_group(struct builder *builder, struct group group, struct cache 
     struct rules *rules = builder->rules;
     struct group *groups = arena_extend(&rules->arena, rules->groups, rules->group_count, sizeof *groups);
     if (!groups || !group_build(&group, cache, &rules->arena)) {
-        hs_free_database(group.database);
+        group_free(&group);
         return;
     }
     for (const struct entry *entry = group.entries; entry < group.entries + group.count; entry++) {
@@ -157,7 +157,8 @@ static void add_group(struct builder *builder, struct group group, struct cache 
     if (group.database) {
         groups[rules->group_count++] = group;
         rules->groups = groups;
-        rules->arena.failed |= hs_alloc_scratch(group.database, &rules->model_scratch) != HS_SUCCESS;
+        rules->arena.failed |= hs_alloc_scratch(group.database, &rules->model_scratch) != HS_SUCCESS ||
+                               (group.sentry && hs_alloc_scratch(group.sentry, &rules->model_scratch) != HS_SUCCESS);
     }
     if (!group.words && group.count > rules->most_regexes) {
         rules->most_regexes = group.count;
@@ -238,7 +239,7 @@ void rules_release(struct rules *rules)
         rules->idle = next;
     }
     for (size_t i = 0; i < rules->group_count; i++) {
-        hs_free_database(rules->groups[i].database);
+        group_free(&rules->groups[i]);
     }
     hs_free_scratch(rules->model_scratch);
     pthread_mutex_destroy(&rules->lock);

@@ -185,9 +185,6 @@ static void on_hit(void *context, const struct rule *rule, struct screen_span sp
 static void run_builtin(struct pass *pass, const struct builtin_rule *row)
 {
     bool original = row->builtin->reads_original;
-    if (original && !pass->folded.has_hidden) {
-        return;
-    }
     struct text text = original ? pass->text : buffer_text(&pass->folded.text);
     struct screen_span span = {0};
     while (row->builtin->find(text, span.end, &span) && wants(pass, row->rule)) {
@@ -278,7 +275,7 @@ bool screen_text(struct screening *screening, struct text text, struct screen_pl
         return true;
     }
     const struct buffer empty = {.quota = screening->arena->quota};
-    struct pass pass = {screening, text, place, {empty, empty, false}, {empty, empty}, .masks = {empty, empty}};
+    struct pass pass = {screening, text, place, {empty, empty}, {empty, empty}, .masks = {empty, empty}};
     bool done = run(&pass);
     fold_free(&pass.folded);
     done &= cover_free(&pass.folded_masks);

@@ -1,0 +1,87 @@
+/* fuzz/fuzz_screen.c: folds, screens and masks any UTF-8, and translates it as a regex. */
+#include "fuzz.h"
+
+#include "screen/characters.h"
+#include "screen/fold.h"
+#include "screen/pattern.h"
+
+#include <assert.h>
+
+#define RULE(kind, action, pattern)                                                                                    \
+    {                                                                                                                  \
+        TEXT(pattern), TEXT(pattern), kind, action, false, 1                                                           \
+    }
+
+static struct rules *shared_rules(void)
+{
+    static struct rules *rules;
+    const struct rule rows[] = {
+        RULE(RULE_WORD, RULE_MASK, "moon berry"),    RULE(RULE_WORD, RULE_MASK, "ss"),
+        RULE(RULE_WORD, RULE_MASK, "禁止"),          RULE(RULE_WORD, RULE_REJECT, "запрет"),
+        RULE(RULE_REGEX, RULE_MASK, "q|z.*j"),       RULE(RULE_REGEX, RULE_MASK, "\\bé\\pL+\\b"),
+        RULE(RULE_REGEX, RULE_MASK, "k.{1,40}y\\s"), RULE(RULE_REGEX, RULE_WARN, "^ |[^a-z]$"),
+        RULE(RULE_BUILTIN, RULE_MASK, "card"),       RULE(RULE_BUILTIN, RULE_MASK, "iban"),
+        RULE(RULE_BUILTIN, RULE_MASK, "repeat"),     RULE(RULE_BUILTIN, RULE_MASK, "hidden"),
+    };
+    if (!rules) {
+        rules = rules_compile(rows, sizeof rows / sizeof *rows, NULL);
+    }
+    return rules;
+}
+
+static void check_span(struct text text, struct screen_span span)
+{
+    assert(span.start < span.end && span.end <= text.size);
+    assert(!character_continues(text.data[span.start]));
+    assert(span.end == text.size || !character_continues(text.data[span.end]));
+}
+
+static void check_folding(struct text text)
+{
+    struct folded folded = {0};
+    bool done = fold_text(&folded, text);
+    assert(done && text_is_utf8(buffer_text(&folded.text)));
+    assert(!strstr(buffer_string(&folded.text), "  ") && strlen(buffer_string(&folded.text)) == folded.text.size);
+    struct fold_cursor cursor = {.text = text};
+    for (size_t offset = 0; offset < folded.text.size; offset++) {
+        check_span(text, fold_locate(&cursor, offset));
+    }
+    assert(cursor.folded_at == folded.text.size);
+    fold_free(&folded);
+}
+
+static void check_screening(struct text text)
+{
+    struct arena arena = {0};
+    struct screening screening = {.rules = shared_rules(), .arena = &arena};
+    bool done = screen_text(&screening, text, (struct screen_place){.user_turn = true, .newest = true});
+    assert(done && screening.masked == (screening.mask_count > 0));
+    for (size_t i = 0; i < screening.mask_count; i++) {
+        check_span(text, screening.masks[i]);
+        assert(i == 0 || screening.masks[i - 1].end <= screening.masks[i].start);
+    }
+    for (const struct screen_hit *hit = screening.hits; hit && hit < screening.hits + screening.hit_count; hit++) {
+        check_span(text, hit->span);
+        bool covered = false;
+        for (size_t i = 0; i < screening.mask_count; i++) {
+            covered |= screening.masks[i].start <= hit->span.start && hit->span.end <= screening.masks[i].end;
+        }
+        assert(covered || hit->rule->action != RULE_MASK);
+    }
+    arena_free(&arena);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct text text = {(const char *)data, size};
+    if (!text_is_utf8(text)) {
+        return 0;
+    }
+    check_folding(text);
+    check_screening(text);
+    struct buffer expression = {0};
+    pattern_translate(text, &expression);
+    assert(text_is_utf8(buffer_text(&expression)));
+    buffer_free(&expression);
+    return 0;
+}

@@ -33,7 +33,13 @@ static const char *const usual_keys[] = {"annotations",
 
 void content_read_cache_control(struct reader *reader, struct json_value *object)
 {
-    struct text life = reader_word(reader, reader_setting(reader, object, "cache_control"), "ttl");
+    struct json_value *control = reader_get(reader, object, "cache_control");
+    if (!control) {
+        return;
+    }
+    reader_word(reader, control, "type");
+    reader_word(reader, control, "scope");
+    struct text life = reader_word(reader, control, "ttl");
     reader->request->long_cache |= life.data && !text_is(life, "5m");
 }
 
@@ -100,7 +106,7 @@ static bool has_own_words(struct json_value *content)
 void content_read_turn(struct reader *reader, struct json_value *message, part_reader *read_part)
 {
     struct text role = reader_word(reader, message, "role");
-    if (!role.data) {
+    if (role.size == 0) {
         reader_refuse(reader, "role", "is missing. Say whose message it is, such as \"user\"");
     }
     content_set_speaker(reader, message, speaker_of(role));
@@ -163,7 +169,7 @@ static void count_media(struct reader *reader, struct text text, const struct me
 
 static void read_medium(struct reader *reader, struct json_value *value, const struct media_place *place, bool in_place)
 {
-    struct text text = json_text(value);
+    struct text text = {value->data, value->size};
     bool exempt = in_place && looks_encoded(text);
     reader_mark(value, exempt ? MARK_OPAQUE : 0);
     if (place->kind == MEDIA_SEALED) {
@@ -178,7 +184,7 @@ static void read_medium(struct reader *reader, struct json_value *value, const s
 
 static bool is_same_place(const struct media_place *a, const struct media_place *b)
 {
-    return b->field && strcmp(a->field, b->field) == 0 && text_equal(text_of(a->holder), text_of(b->holder));
+    return b->field && strcmp(a->field, b->field) == 0 && !a->holder && !b->holder;
 }
 
 void content_read_media(struct reader *reader, struct json_value *part, struct text type,

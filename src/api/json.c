@@ -19,11 +19,16 @@ struct builder {
     const struct json_value *repeated;
 };
 
+static bool same_key(const struct json_value *a, const struct json_value *b)
+{
+    return a->size == b->size && memcmp(a->data, b->data, a->size) == 0;
+}
+
 static const struct json_value *repeated_among_few(struct json_value *object)
 {
     for (struct json_value *key = NULL; (key = json_next_key(object, key));) {
         for (struct json_value *earlier = object + 1; earlier != key; earlier = json_after(earlier + 1)) {
-            if (text_equal(json_text(earlier), json_text(key))) {
+            if (same_key(earlier, key)) {
                 return key;
             }
         }
@@ -42,7 +47,7 @@ static const struct json_value *repeated_among_many(struct json_value *object, s
     for (struct json_value *key = NULL; (key = json_next_key(object, key));) {
         size_t slot = text_hash(json_text(key)) % slot_count;
         for (; slots[slot] != 0; slot = (slot + 1) % slot_count) {
-            if (text_equal(json_text(object + slots[slot]), json_text(key))) {
+            if (same_key(object + slots[slot], key)) {
                 return key;
             }
         }

@@ -5,6 +5,8 @@
 #include "api/json_scan.h"
 #include "base/arena.h"
 
+#include <assert.h>
+
 #define JSON_MOST_DEPTH 128
 #define JSON_MOST_VALUES 1000000
 
@@ -35,8 +37,11 @@ static inline bool json_is(const struct json_value *value, unsigned kinds)
 /* A string or key, unescaped; a number or boolean as it is written. Absent for anything else, and for NULL. */
 static inline struct text json_text(const struct json_value *value)
 {
-    return json_is(value, JSON_STRING | JSON_KEY | JSON_NUMBER | JSON_BOOLEAN) ? (struct text){value->data, value->size}
-                                                                               : (struct text){0};
+    if (!json_is(value, JSON_STRING | JSON_KEY | JSON_NUMBER | JSON_BOOLEAN)) {
+        return (struct text){0};
+    }
+    assert(value->data);
+    return (struct text){value->data, value->size};
 }
 
 /* The entry that follows `value` and all that is inside it. */

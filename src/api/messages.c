@@ -58,8 +58,9 @@ static void read_block(struct reader *reader, struct json_value *block, struct t
         content_nest(reader_get(reader, block, "content"));
         reader_mark(block, word_ends(type, "tool_result") ? MARK_TOOL_RESULT : 0);
     }
-    if (text_is(type, "text")) {
-        reader_mark(reader_get(reader, block, "text"), block[-1].kind == JSON_KEY ? 0 : MARK_NOT_EMPTY);
+    /* An empty text block is an error there. One can go if it is in a list and has no blocks inside it. */
+    if (text_is(type, "text") && block[-1].kind != JSON_KEY && !source) {
+        reader_mark(reader_get(reader, block, "text"), MARK_NOT_EMPTY);
     }
     if (reader->speaker == SPEAKER_MODEL) {
         content_read_thought(reader, block, type, seals);

@@ -56,8 +56,9 @@ static bool folds_to(struct text key, const char *name)
 struct json_value *reader_find(struct reader *reader, struct json_value *object, const char *name)
 {
     struct json_value *found = NULL;
+    size_t size = strlen(name);
     for (struct json_value *key = NULL; (key = json_next_key(object, key));) {
-        if (!folds_to(json_text(key), name)) {
+        if (key->size < size || !folds_to(json_text(key), name)) {
             continue;
         }
         if (text_is(json_text(key), name)) {

@@ -41,7 +41,7 @@ struct reply *reply_open(const struct request *request, int status, bool events,
 bool reply_is_stream(const struct reply *reply);
 
 /* Takes the next bytes, cut anywhere. For a stream it adds each complete event to `relay`, unchanged, but for the
- * usage-only event that the client did not ask for and the closing event, which is kept with all that follows it.
+ * usage-only event that the client did not ask for and the closing event, which is kept with any that follow it.
  * A plain answer is kept whole. False if the answer is too large or memory ran out: stop reading then. */
 bool reply_feed(struct reply *reply, struct text bytes, struct buffer *relay);
 

@@ -67,7 +67,8 @@ static bool is_reference(struct reader *reader, struct json_value *item, struct 
     if (text_is(type, "reasoning")) {
         return json_text(reader_get(reader, item, "encrypted_content")).size == 0;
     }
-    return text_is(type, "item_reference") || has_only_an_id(item) || (!type.data && !reader_get(reader, item, "role"));
+    return text_is(type, "item_reference") || has_only_an_id(item) ||
+           (type.size == 0 && !reader_get(reader, item, "role"));
 }
 
 static enum speaker speaker_of(struct text type)
@@ -87,7 +88,7 @@ static void read_item(struct reader *reader, struct json_value *item)
     reader_setting(reader, item, "id");
     reader_setting(reader, item, "status");
     reader_setting(reader, item, "phase");
-    if (reader_get(reader, item, "role") || (!refers && (!type.data || text_is(type, "message")))) {
+    if (reader_get(reader, item, "role") || (!refers && (type.size == 0 || text_is(type, "message")))) {
         content_read_turn(reader, item, read_part);
     } else {
         content_set_speaker(reader, item, refers ? SPEAKER_MODEL : speaker_of(type));

@@ -1,0 +1,14 @@
+/* fuzz/api_routes.h: lets one byte of an input choose an API. */
+#pragma once
+
+#include "api/api.h"
+
+/* The digits 0 to 7 choose them in this order. The last never goes upstream. */
+static inline const struct api *api_of_byte(uint8_t byte)
+{
+    static const char *const routes[] = {
+        "/v1/chat/completions", "/v1/completions",           "/v1/embeddings", "/v1/responses",
+        "/v1/messages",         "/v1/messages/count_tokens", "/v1/generate",   "/v1/screen",
+    };
+    return api_find(text_of(routes[byte % 8]));
+}

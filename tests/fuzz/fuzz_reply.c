@@ -1,0 +1,74 @@
+/* Whatever a provider sends, the usage is in range, and neither it nor the relay depends on how the bytes arrive.
+ * The first byte chooses the API, the second the kind of answer and the size of its pieces, and the rest is the answer.
+ */
+#include "api/json.h"
+#include "api/reply.h"
+#include "api_routes.h"
+#include "fuzz.h"
+
+#include <assert.h>
+
+static void check_usage(struct usage usage)
+{
+    assert(usage.input <= USAGE_MOST && usage.cached >= 0 && usage.cached + usage.cache_write <= usage.input);
+    assert(usage.cache_write_1h >= 0 && usage.cache_write_1h <= usage.cache_write);
+    assert(usage.output >= 0 && usage.output <= USAGE_MOST && usage.searches >= 0 && usage.searches <= USAGE_MOST);
+}
+
+/* Adds all that the client would get to `out`. */
+static struct reply_summary receive(const struct request *request, uint8_t kind, struct text bytes, size_t step,
+                                    struct buffer *out)
+{
+    struct reply *reply = reply_open(request, kind & 2 ? 400 : 200, kind & 1, NULL);
+    for (struct text left = bytes; left.size > 0;) {
+        struct text piece = {left.data, step < left.size ? step : left.size};
+        bool fed = reply_feed(reply, piece, out);
+        assert(fed);
+        left = text_from(left, piece.size);
+    }
+    assert(out->size <= bytes.size);
+    struct reply_summary summary = reply_finish(reply, true);
+    check_usage(summary.usage);
+    assert(!summary.reported || summary.input_known);
+    for (size_t i = 0; i < summary.id_count; i++) {
+        assert(summary.ids[i].id.size > 0 && summary.ids[i].id.size <= REQUEST_NAME_BYTES);
+    }
+    if (summary.end == REPLY_BROKEN) {
+        reply_write_break(reply, &(struct refusal){.code = REFUSAL_UPSTREAM_ERROR}, out);
+    } else if (summary.end != REPLY_MALFORMED) {
+        buffer_add(out, reply_rest(reply, TEXT("alice")));
+        assert(reply_is_stream(reply) || request->api->errors_have_detail || text_equal(buffer_text(out), bytes));
+    }
+    reply_close(reply);
+    return summary;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (size < 2 || api_of_byte(data[0])->purpose == API_SCREENS) {
+        return 0;
+    }
+    struct text body = TEXT("{\"model\":\"m\",\"messages\":[],\"input\":\"\",\"prompt\":\"\",\"n\":2}");
+    struct text bytes = {(const char *)data + 2, size - 2};
+    struct arena arena = {0};
+    struct request request;
+    struct refusal refusal;
+    bool read = request_read(&request, api_of_byte(data[0]), body, &arena, &refusal);
+    assert(read);
+
+    struct buffer whole = {0};
+    struct buffer pieces = {0};
+    struct reply_summary first = receive(&request, data[1], bytes, SIZE_MAX, &whole);
+    struct reply_summary second = receive(&request, data[1], bytes, 1U + (data[1] >> 4U), &pieces);
+    assert(first.end == second.end && first.reported == second.reported && first.id_count == second.id_count);
+    assert(memcmp(&first.usage, &second.usage, sizeof first.usage) == 0);
+    assert(text_equal(buffer_text(&whole), buffer_text(&pieces)));
+    if (request.api->errors_have_detail && first.end == REPLY_WHOLE) {
+        const struct json_value *text = json_member(json_read(buffer_text(&whole), &arena).root, "generated_text");
+        assert(json_is(text, JSON_STRING));
+    }
+    buffer_free(&whole);
+    buffer_free(&pieces);
+    arena_free(&arena);
+    return 0;
+}

@@ -1,0 +1,88 @@
+/* Whatever body is accepted, what goes upstream is the request that was judged, with its limit, cuts and masks.
+ * The first byte chooses the API, the second the edits, and the rest is the body. */
+#include "api/json.h"
+#include "api/request.h"
+#include "api_routes.h"
+#include "fuzz.h"
+
+#include <assert.h>
+
+static void mask_first_characters(struct request *request)
+{
+    for (size_t i = 0; i < request->passage_count; i++) {
+        struct text text = request->passages[i].text;
+        size_t end = text.size > 0;
+        while (end < text.size && ((uint8_t)text.data[end] & 0xC0) == 0x80) {
+            end++;
+        }
+        bool masked = request_mask(request, i, 0, end);
+        assert(masked);
+    }
+}
+
+static void check_same_request(const struct request *request, struct text sent, struct arena *arena)
+{
+    struct request again;
+    struct refusal refusal;
+    bool read = request_read(&again, request->api, sent, arena, &refusal);
+    assert(read && text_is(again.model, "other") && again.stream == request->stream);
+    assert(request->api->purpose != API_GENERATES || again.asked_output == 2000);
+    assert(again.choices == request->choices && again.images == request->images && again.files == request->files);
+    struct digest before = request_fingerprint(request);
+    struct digest after = request_fingerprint(&again);
+    assert(text_equal(digest_text(&before), digest_text(&after)));
+
+    struct buffer twice = {0};
+    request_write(&again, &(struct request_target){TEXT("other"), 2000, NULL, true}, &twice);
+    assert(text_equal(buffer_text(&twice), sent));
+    buffer_free(&twice);
+}
+
+static void check_request(struct request *request, uint8_t edits, struct arena *arena)
+{
+    struct refusal refusal;
+    bool truncated = false;
+    for (size_t i = 0; i < request->passage_count; i++) {
+        assert(text_is_utf8(request->passages[i].text));
+    }
+    if (edits & 1) {
+        bool capped = request_cap_messages(request, edits >> 4, true, &truncated, &refusal);
+        assert(capped);
+    }
+    if (edits & 2) {
+        mask_first_characters(request);
+    }
+    struct request_size size = request_measure(request);
+    assert(size.dense_bytes > 0 && size.text_tokens <= size.prompt_chars && size.newest_chars <= size.prompt_chars);
+
+    struct request_target target = {TEXT("other"), 2000, NULL, true};
+    struct buffer sent = {0};
+    request_write(request, &target, &sent);
+    enum json_fault fault = json_read(buffer_text(&sent), arena).outcome.fault;
+    assert(fault == JSON_SOUND || (edits & 2 && fault == JSON_DUPLICATE_KEY)); /* two keys can be masked alike */
+    if (!truncated && !(edits & 2) && request->model.data) {
+        check_same_request(request, buffer_text(&sent), arena);
+    }
+    sent.size = 0;
+    request_echo(request, &target, &sent);
+    assert(text_is_utf8(buffer_text(&sent)));
+    buffer_free(&sent);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (size < 2) {
+        return 0;
+    }
+    struct arena arena = {0};
+    struct request request;
+    struct refusal refusal;
+    if (request_read(&request, api_of_byte(data[0]), (struct text){(const char *)data + 2, size - 2}, &arena,
+                     &refusal)) {
+        check_request(&request, data[1], &arena);
+    } else {
+        assert(refusal.code == REFUSAL_INVALID_REQUEST && refusal.message[0] != '\0');
+    }
+    arena_free(&arena);
+    return 0;
+}

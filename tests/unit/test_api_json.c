@@ -1,0 +1,145 @@
+/* The strict reading of JSON, and the counting of characters. */
+#include "api/json.h"
+#include "api/tally.h"
+#include "api_fixture.h"
+
+TEST(what_parsers_could_read_differently_is_a_fault)
+{
+    static const struct {
+        const char *json;
+        enum json_fault fault;
+    } cases[] = {
+        {" {'a':[1e999,-0,9223372036854775808,true,false,null,{}]}\r\n", JSON_SOUND},
+        {"{'a':{'a':1},'b':{'a':2},'a\\u0000':3}", JSON_SOUND},
+        {"", JSON_NO_OBJECT},
+        {"[]", JSON_NO_OBJECT},
+        {"{'a':1,}", JSON_BAD_SYNTAX},
+        {"{'a':01}", JSON_BAD_SYNTAX},
+        {"{'a':NaN}", JSON_BAD_SYNTAX},
+        {"{'a':'\\x'}", JSON_BAD_SYNTAX},
+        {"{'a':'\n'}", JSON_BAD_SYNTAX},
+        {"{'a':\f1}", JSON_BAD_SYNTAX},
+        {"{'a':1 /* */}", JSON_BAD_SYNTAX},
+        {"{'a':'b", JSON_CUT_SHORT},
+        {"{'a':'b\\", JSON_CUT_SHORT},
+        {"{'a':[1", JSON_CUT_SHORT},
+        {"{} 'more", JSON_TRAILING_BYTES},
+        {"{}{}", JSON_TRAILING_BYTES},
+        {"{'a':'\xC0\xAF'}", JSON_BAD_UTF8},
+        {"{'a':'\xED\xA0\x80'}", JSON_BAD_UTF8},
+        {"{'a':'\xF4\x90\x80\x80'}", JSON_BAD_UTF8},
+        {"{'a':1,'\\u0061':2}", JSON_DUPLICATE_KEY},
+        {"{'a':[{'':1,'':2}]}", JSON_DUPLICATE_KEY},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct sample sample = {0};
+        struct json json = json_read(sample_json(&sample, cases[i].json), &sample.arena);
+        if (json.outcome.fault != cases[i].fault || (json.root != NULL) != (cases[i].fault == JSON_SOUND)) {
+            fail_msg("%s gave fault %d", cases[i].json, json.outcome.fault);
+        }
+        sample_free(&sample);
+    }
+}
+
+TEST(escapes_are_undone_and_a_lone_surrogate_hides_nothing)
+{
+    static const char *const cases[][2] = {
+        {"{'s':'a\\n\\t\\/\\\\\\'b'}", "a\n\t/\\'b"}, {"{'s':'\\u00e9\\u4E2D\\ud83d\\ude00'}", "é中😀"},
+        {"{'s':'\\ud800\\u0041'}", "\uFFFDA"},        {"{'s':'\\ud800x\\udc00'}", "\uFFFDx\uFFFD"},
+        {"{'s':'\\ud800\\ud83d\\ude00'}", "\uFFFD😀"}, {"{'s':'\\ud800\\\\u'}", "\uFFFD\\u"},
+        {"{'s':'\\\\','t':'\\\\\\\\'}", "\\"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct sample sample = {0};
+        struct json json = json_read(sample_json(&sample, cases[i][0]), &sample.arena);
+        sample_expect(&sample, json_text(json_member(json.root, "s")), cases[i][1]);
+        sample_free(&sample);
+    }
+}
+
+TEST(values_know_their_bytes)
+{
+    struct sample sample = {0};
+    struct text source = sample_json(&sample, "{ 'a' : [ 1.10 ,'x y', null,{'b':false} ] ,'c':2}");
+    struct json json = json_read(source, &sample.arena);
+    struct json_value *element = NULL;
+    static const char *const expected[] = {"1.10", "'x y'", "null", "{'b':false}"};
+    for (size_t i = 0; i < COUNT_OF(expected); i++) {
+        element = json_next(json_member(json.root, "a"), element);
+        sample_expect(&sample, (struct text){source.data + element->start, element->end - element->start}, expected[i]);
+    }
+    assert_null(json_next(json_member(json.root, "a"), element));
+    assert_null(json_member(json.root, "b"));
+    assert_int_equal(json.outcome.blank_bytes, 8);
+    sample_free(&sample);
+}
+
+/* Reads `head`, then `piece` and `closing` so many times each, then `tail`. */
+static enum json_fault fault_of_repeats(const char *head, const char *piece, const char *closing, size_t count,
+                                        const char *tail)
+{
+    struct sample sample = {0};
+    buffer_add_string(&sample.out, head);
+    for (size_t i = 0; i < 2 * count; i++) {
+        buffer_add_string(&sample.out, i < count ? piece : closing);
+    }
+    buffer_add_string(&sample.out, tail);
+    enum json_fault fault = json_read(buffer_text(&sample.out), &sample.arena).outcome.fault;
+    sample_free(&sample);
+    return fault;
+}
+
+TEST(the_limits_are_exact)
+{
+    assert_int_equal(fault_of_repeats("{\"a\":", "[", "]", 127, "}"), JSON_SOUND);
+    assert_int_equal(fault_of_repeats("{\"a\":", "[", "]", 128, "}"), JSON_TOO_DEEP);
+    assert_int_equal(fault_of_repeats("{\"a\":[", "0,", "", 999997, "0]}"), JSON_SOUND);
+    assert_int_equal(fault_of_repeats("{\"a\":[", "0,", "", 999998, "0]}"), JSON_TOO_LARGE);
+    assert_int_equal(fault_of_repeats("{\"a\":\"", "unfinished", "", 10000, ""), JSON_CUT_SHORT);
+}
+
+TEST(a_repeat_is_found_among_many_keys)
+{
+    for (int last = 99999; last <= 100000; last++) {
+        struct sample sample = {0};
+        for (int i = 0; i < 100000; i++) {
+            buffer_format(&sample.out, "%c\"k%d\":0", i == 0 ? '{' : ',', i);
+        }
+        buffer_format(&sample.out, ",\"\\u006b%d\":0}", last);
+        assert_int_equal(json_read(buffer_text(&sample.out), &sample.arena).outcome.fault,
+                         last == 99999 ? JSON_DUPLICATE_KEY : JSON_SOUND);
+        sample_free(&sample);
+    }
+}
+
+TEST(characters_are_counted_at_any_length)
+{
+    static const char *const characters[] = {"a", " ", "é", "中", "😀"};
+    uint64_t seed = 1;
+    struct buffer text = {0};
+    struct tally expected = {0};
+    for (int i = 0; i < 600; i++) {
+        int64_t pick = random_below(&seed, i % 200 < 100 ? 2 : 5);
+        buffer_add_string(&text, characters[pick]);
+        *(pick < 2 ? &expected.ascii : &expected.other) += 1;
+        struct tally tally = tally_of(buffer_text(&text));
+        assert_memory_equal(&tally, &expected, sizeof tally);
+    }
+    buffer_free(&text);
+    assert_int_equal(tally_tokens(tally_of(TEXT("abcde中文"))), 4);
+    assert_text_equal(tally_head(TEXT("aé😀b"), 2, NO_LIMIT), "aé");
+    assert_text_equal(tally_head(TEXT("abcdefghi"), NO_LIMIT, 2), "abcdefgh");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(what_parsers_could_read_differently_is_a_fault),
+        cmocka_unit_test(escapes_are_undone_and_a_lone_surrogate_hides_nothing),
+        cmocka_unit_test(values_know_their_bytes),
+        cmocka_unit_test(the_limits_are_exact),
+        cmocka_unit_test(a_repeat_is_found_among_many_keys),
+        cmocka_unit_test(characters_are_counted_at_any_length),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,356 @@
+/* Answers: what is relayed, what they used, and how they ended. */
+#include "api/json.h"
+#include "api_fixture.h"
+
+#include <inttypes.h>
+
+#define DATA(json) "data: " json "\n\n"
+#define EVENT(type, members) "event: " type "\ndata: {'type':'" type "'" members "}\n\n"
+#define COUNTS(input, output) "'usage':{'prompt_tokens':" #input ",'completion_tokens':" #output "}"
+#define TOKENS(input, output) "'usage':{'input_tokens':" #input ",'output_tokens':" #output "}"
+#define WORD DATA("{'id':'not output','choices':[{'delta':{'content':'word'}}],'usage':null}")
+#define FINISH DATA("{'choices':[{'delta':{},'finish_reason':'stop'}]}")
+#define USAGE(input, output) DATA("{'choices':[]," COUNTS(input, output) "}")
+#define RUNNING(output, finish)                                                                                        \
+    DATA("{'choices':[{'delta':{'content':'a'},'finish_reason':" finish "}]," COUNTS(5, output) "}")
+#define DONE DATA("[DONE]")
+#define ANY "'messages':[],'input':'','stream':true"
+#define START                                                                                                          \
+    EVENT("message_start", ",'message':{'usage':{'input_tokens':40,'cache_read_input_tokens':300,'output_tokens':2}}")
+#define CREATED EVENT("response.created", ",'sequence_number':4,'response':{'id':'r','error':null,'usage':null}")
+
+struct outcome {
+    struct buffer relay, rest, summary;
+};
+
+static void outcome_free(struct outcome *outcome)
+{
+    buffer_free(&outcome->relay);
+    buffer_free(&outcome->rest);
+    buffer_free(&outcome->summary);
+}
+
+/* The end; how far the usage is known; input/output; then any cached, written, long-lived and searches; the ids. */
+static void describe(struct reply_summary summary, struct buffer *out)
+{
+    static const char *const ends[] = {"whole", "failed", "broken", "malformed"};
+    const char *known = summary.input_known ? "partly" : "estimated";
+    struct usage usage = summary.usage;
+    buffer_format(out, "%s %s %" PRId64 "/%" PRId64, ends[summary.end], summary.reported ? "reported" : known,
+                  usage.input, usage.output);
+    if (usage.cached + usage.cache_write + usage.searches > 0) {
+        buffer_format(out, " c%" PRId64 " w%" PRId64 " h%" PRId64 " s%" PRId64, usage.cached, usage.cache_write,
+                      usage.cache_write_1h, usage.searches);
+    }
+    for (size_t i = 0; i < summary.id_count; i++) {
+        buffer_format(out, " %s=%.*s", summary.ids[i].is_item ? "item" : "id", TEXT_ARGS(summary.ids[i].id));
+    }
+    assert_true(summary.has_output || usage.output == 0);
+}
+
+/* Feeds the first `first` bytes and then `step` at a time, until the reply is closed. A status of 0 is a stream. */
+static struct outcome receive(const struct request *request, int status, struct text bytes, size_t first, size_t step)
+{
+    struct outcome outcome = {0};
+    struct reply *reply = reply_open(request, status == 0 ? 200 : status, status == 0, NULL);
+    for (size_t size = first; bytes.size > 0 && !reply_is_closed(reply); size = step) {
+        struct text piece = {bytes.data, size < bytes.size ? size : bytes.size};
+        assert_true(reply_feed(reply, piece, &outcome.relay));
+        bytes = text_from(bytes, piece.size);
+    }
+    describe(reply_finish(reply, true), &outcome.summary);
+    buffer_add(&outcome.rest, reply_rest(reply, TEXT("alice")));
+    reply_close(reply);
+    return outcome;
+}
+
+static const struct {
+    const char *route;
+    int status;
+    const char *body, *summary;
+} answers[] = {
+    {CHAT, 200, "\xEF\xBB\xBF{" COUNTS(10, 20) ",'a':1,'a':'\xFF','error':null}\n", "whole reported 10/20"},
+    {CHAT, 200, "{'usage':{'prompt_tokens':10,'completion_tokens':2,'total_tokens':50}}", "whole reported 10/40"},
+    {CHAT, 200, "{" COUNTS(-5, 1e30) "}", "whole reported 0/10000000000"},
+    {CHAT, 200, "{" COUNTS(12.0, null) "}", "whole partly 12/0"},
+    {CHAT, 200,
+     "{'usage':{'prompt_tokens':9,'completion_tokens':1,"
+     "'prompt_tokens_details':{'cached_tokens':7,'cache_write_tokens':7}}}",
+     "whole reported 9/1 c7 w2 h0 s0"},
+    {CHAT, 200,
+     "{'id':'envelope','choices':[{'message':{'role':'assistant','content':'abcd\\u4e2d','reasoning_content':'abcd',"
+     "'tool_calls':[{'id':'envelope','function':{'arguments':'abcd'}}]," COUNTS(1, 1) "}}]}",
+     "whole estimated 0/4"},
+    {CHAT, 200, "{'choices':[{'message':{'content':'abcdabcd", "malformed estimated 0/2"},
+    {CHAT, 200, "{" COUNTS(10, 20) "} x", "malformed partly 10/20"},
+    {CHAT, 200, "\x1F\x8B\x08", "malformed estimated 0/0"},
+    {CHAT, 200, "", "malformed estimated 0/0"},
+    {CHAT, 200, "{'error':{'code':502}}", "failed estimated 0/0"},
+    {CHAT, 503, "<html>", "failed estimated 0/0"},
+    {CHAT, 400, "{'error':{'message':'not output','failed_generation':'abcdabcd'}}", "failed estimated 0/2"},
+    {EMBEDDINGS, 200, "{'data':[{'embedding':[0.1]}],'usage':{'total_tokens':6}}", "whole reported 6/0"},
+    {EMBEDDINGS, 200, "{'data':[]}", "whole estimated 0/0"},
+    {COUNT_TOKENS, 200, "{'input_tokens':7}", "whole estimated 0/0"},
+    {MESSAGES, 200,
+     "{'usage':{'input_tokens':1,'output_tokens':5,'cache_read_input_tokens':50,'cache_creation_input_tokens':30,"
+     "'cache_creation':{'ephemeral_1h_input_tokens':20},'server_tool_use':{'web_search_requests':3}}}",
+     "whole reported 81/5 c50 w30 h20 s3"},
+    {MESSAGES, 200,
+     "{'usage':{'iterations':[{'input_tokens':900,'output_tokens':70},{'input_tokens':10,'output_tokens':5}],"
+     "'input_tokens':10,'output_tokens':5}}",
+     "whole reported 910/75"},
+    {MESSAGES, 200, "{'content':[{'type':'tool_use','id':'envelope','input':{'abcd':{" TOKENS(1, 1) "}}}]}",
+     "whole estimated 0/9"},
+    {RESPONSES, 200,
+     "{'output':[{'id':'w','type':'web_search_call'},{'id':'m','type':'message'}],'id':'r\\u0031',"
+     "'tools':[{'id':'no','type':'web_search_call'}],'usage':{'input_tokens':9,'output_tokens':2,"
+     "'input_tokens_details':{'cache_write_tokens':4,'cache_write_tokens_details':{'ttl_12h_tokens':3}}}}",
+     "whole reported 9/2 c0 w4 h3 s1 item=w item=m id=r1"},
+};
+
+TEST(a_plain_answer_is_metered_and_passes_unchanged)
+{
+    for (size_t i = 0; i < COUNT_OF(answers); i++) {
+        struct sample sample = {0};
+        struct text body = sample_json(&sample, answers[i].body);
+        struct outcome outcome =
+            receive(sample_read(&sample, answers[i].route, BODY(ANY)), answers[i].status, body, 3, 5);
+        assert_text_equal(buffer_text(&outcome.summary), answers[i].summary);
+        assert_text_equal(buffer_text(&outcome.rest), body.data);
+        assert_int_equal(outcome.relay.size, 0);
+        outcome_free(&outcome);
+        sample_free(&sample);
+    }
+}
+
+/* A stream is `relayed`, then `unrelayed`, then `rest`. */
+static const struct stream {
+    const char *route, *request, *relayed, *unrelayed, *rest, *summary;
+} streams[] = {
+    {CHAT, BODY(ANY), ": ping\n\n\n" WORD FINISH, USAGE(3, 4), DONE, "whole reported 3/4"},
+    {CHAT, BODY(ANY ",'stream_options':{'include_usage':true}"), WORD USAGE(3, 4), "", DONE, "whole reported 3/4"},
+    {CHAT, BODY(ANY), DATA("{'choices':[],'prompt_filter_results':[]}") WORD DATA("odd") WORD, "", DONE,
+     "whole estimated 0/2"},
+    {CHAT, BODY(ANY), WORD, "data:{'choices':[],\n: note\ndata:" COUNTS(3, 4) "}\n\n", DONE, "whole reported 3/4"},
+    {CHAT, BODY(ANY), WORD FINISH, USAGE(3, 4), "", "broken reported 3/4"},
+    {CHAT, BODY(ANY), WORD, "data: {'choices':[{'delta':{'content':'half", "", "broken estimated 0/2"},
+    {CHAT, BODY(ANY), RUNNING(1, "null") RUNNING(2, "null"), "", "", "broken partly 5/2"},
+    {CHAT, BODY(ANY), RUNNING(0, "null") WORD WORD, "", DONE, "whole partly 5/3"},
+    {CHAT, BODY(ANY ",'n':2"), RUNNING(1, "null") RUNNING(2, "'stop'") RUNNING(3, "'stop'"), "", DONE,
+     "whole reported 5/3"},
+    {CHAT, BODY(ANY ",'n':2,'stream_options':{'include_usage':true}"), FINISH USAGE(5, 2) WORD FINISH USAGE(5, 2), "",
+     DONE, "whole reported 5/4"},
+    {CHAT, BODY(ANY ",'n':2"), FINISH, USAGE(5, 2), "", "broken partly 5/2"},
+    {CHAT, BODY(ANY ",'n':2"), FINISH FINISH, USAGE(5, 7) USAGE(5, 7), DONE, "whole reported 5/7"},
+    {CHAT, BODY(ANY), WORD, "", DATA("{'error':{'message':'no'}}"), "failed estimated 0/1"},
+    {COMPLETIONS, BODY(ANY), DATA("{'choices':[{'text':'','finish_reason':'length'}]," COUNTS(7, 3) "}"), "", DONE,
+     "whole reported 7/3"},
+    {MESSAGES, BODY(ANY),
+     START EVENT("message_delta", ",'usage':{'output_tokens':9}")
+         EVENT("message_delta", ",'usage':{'input_tokens':55,'cache_read_input_tokens':null,'output_tokens':30}"),
+     "", EVENT("message_stop", ""), "whole reported 355/30 c300 w0 h0 s0"},
+    {MESSAGES, BODY(ANY), START EVENT("content_block_delta", ",'delta':{'partial_json':'abcdabcdabcd'}"), "",
+     "event: error\ndata: overloaded\n\n", "failed partly 340/3 c300 w0 h0 s0"},
+    {MESSAGES, BODY(ANY), START DONE, "", "", "broken partly 340/2 c300 w0 h0 s0"},
+    {RESPONSES, BODY(ANY), CREATED, "", EVENT("response.incomplete", ",'response':{'id':'r'," TOKENS(7, 64) "}"),
+     "whole reported 7/64 id=r"},
+    {RESPONSES, BODY(ANY), CREATED, "", EVENT("response.failed", ",'response':{" TOKENS(7, 1) "}"),
+     "failed reported 7/1 id=r"},
+    {RESPONSES, BODY(ANY),
+     CREATED EVENT("response.output_item.added", ",'item':{'id':'w','type':'web_search_call'}")
+         EVENT("response.output_item.done", ",'item':{'id':'w','type':'web_search_call'}"),
+     "", "", "broken estimated 0/0 c0 w0 h0 s1 id=r item=w"},
+    {RESPONSES, BODY(ANY),
+     EVENT("response.output_text.delta", ",'delta':'word'")
+         EVENT("response.output_item.done", ",'item':{'content':[{'text':'word'}]}"),
+     "", EVENT("response.completed", ",'response':{'output':[{'content':[{'text':'word'}]}],'usage':null}"),
+     "whole estimated 0/1"},
+};
+
+static void add_lines(struct buffer *out, struct text text, const char *line_end)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        buffer_add(out, text.data[i] == '\n' ? text_of(line_end) : (struct text){text.data + i, 1});
+    }
+}
+
+static void check_every_cut(const struct stream *stream, const char *line_end)
+{
+    struct sample sample = {0};
+    struct buffer *bytes = &sample.out;
+    struct request *request = sample_read(&sample, stream->route, stream->request);
+    add_lines(bytes, sample_json(&sample, stream->relayed), line_end);
+    size_t relayed = bytes->size;
+    add_lines(bytes, sample_json(&sample, stream->unrelayed), line_end);
+    size_t rest = bytes->size;
+    add_lines(bytes, sample_json(&sample, stream->rest), line_end);
+    for (size_t cut = 0; cut <= bytes->size; cut++) {
+        struct outcome outcome = receive(request, 0, buffer_text(bytes), cut, cut == 0 ? 1 : SIZE_MAX);
+        assert_text_equal(buffer_text(&outcome.summary), stream->summary);
+        assert_true(text_equal(buffer_text(&outcome.relay), (struct text){bytes->data, relayed}));
+        assert_true(text_equal(buffer_text(&outcome.rest), text_from(buffer_text(bytes), rest)));
+        outcome_free(&outcome);
+    }
+    sample_free(&sample);
+}
+
+TEST(a_stream_gives_the_same_wherever_it_is_cut)
+{
+    for (size_t i = 0; i < COUNT_OF(streams); i++) {
+        check_every_cut(&streams[i], "\n");
+        check_every_cut(&streams[i], "\r\n");
+        check_every_cut(&streams[i], "\r");
+    }
+}
+
+TEST(a_closing_event_may_lack_its_blank_line)
+{
+    struct sample sample = {0};
+    struct outcome outcome = receive(sample_read(&sample, CHAT, BODY(ANY)), 0, TEXT("data: [DONE]\n"), 1, 1);
+    assert_text_equal(buffer_text(&outcome.summary), "whole estimated 0/0");
+    assert_text_equal(buffer_text(&outcome.rest), DONE);
+    outcome_free(&outcome);
+    sample_free(&sample);
+}
+
+TEST(a_large_event_leaves_no_memory_behind_and_one_past_the_quota_stops_the_reading)
+{
+    for (size_t most = 1 << 19; most <= 1 << 22; most <<= 3) {
+        atomic_size_t used[QUOTA_LEVELS] = {0};
+        struct quota quota = {.used = {&used[0], &used[1]}, .limit = {most, most}};
+        struct sample sample = {0};
+        struct reply *reply = reply_open(sample_read(&sample, COMPLETIONS, BODY(ANY)), 200, true, &quota);
+        bool fed = reply_feed(reply, TEXT("data: {\"choices\":[{\"text\":\""), &sample.out);
+        for (int i = 0; fed && i < 1 << 16; i++) {
+            fed = reply_feed(reply, TEXT("sixteen letters."), &sample.out);
+        }
+        fed = fed && reply_feed(reply, TEXT("\"}]}\n\n"), &sample.out);
+        assert_int_equal(fed, most == 1 << 22);
+        assert_int_equal(quota.taken == 0, fed);
+        struct reply_summary summary = reply_finish(reply, false);
+        assert_in_range(summary.usage.output, fed ? 1 << 18 : 1 << 16, 1 << 18);
+        reply_close(reply);
+        assert_int_equal(quota.taken, 0);
+        sample_free(&sample);
+    }
+}
+
+TEST(ids_are_bounded_and_the_responses_own_is_kept)
+{
+    struct sample sample = {0};
+    buffer_format(&sample.out, "{\"output\":[{\"id\":\"%0257d\"}", 0);
+    for (int i = 0; i < 2000; i++) {
+        buffer_format(&sample.out, ",{\"id\":\"i%d\"}", i);
+    }
+    buffer_add_string(&sample.out, "],\"id\":\"r\"}");
+    struct reply *reply = reply_open(sample_read(&sample, RESPONSES, BODY(ANY)), 200, false, NULL);
+    assert_true(reply_feed(reply, buffer_text(&sample.out), NULL));
+    struct reply_summary summary = reply_finish(reply, true);
+    assert_int_equal(summary.id_count, 1024);
+    assert_text_equal(summary.ids[0].id, "i0");
+    assert_text_equal(summary.ids[1023].id, "r");
+    reply_close(reply);
+    sample_free(&sample);
+}
+
+#define ERROR "'error':{'type':'api_error','code':'upstream_error','message':'Cut.','param':null}"
+
+TEST(a_break_is_told_in_the_apis_own_shape)
+{
+    static const char *const cases[][2] = {
+        {CHAT, EVENT("error", "," ERROR)},
+        {MESSAGES, EVENT("error", "," ERROR)},
+        {RESPONSES, EVENT("response.failed", ",'sequence_number':5,'response':{'id':'r','object':'response',"
+                                             "'status':'failed','output':[],'usage':null," ERROR "}")
+                        EVENT("error", ",'sequence_number':6,'code':'upstream_error','param':null,"
+                                       "'message':'Cut.'," ERROR)},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct sample sample = {0};
+        struct reply *reply = reply_open(sample_read(&sample, cases[i][0], BODY(ANY)), 200, true, NULL);
+        assert_true(reply_feed(reply, sample_json(&sample, CREATED), &sample.out));
+        assert_int_equal(reply_finish(reply, false).end, REPLY_BROKEN);
+        sample.out.size = 0;
+        refuse(&sample.refusal, REFUSAL_UPSTREAM_ERROR, NULL, "Cut.");
+        reply_write_break(reply, &sample.refusal, &sample.out);
+        sample_expect(&sample, buffer_text(&sample.out), cases[i][1]);
+        reply_close(reply);
+        sample_free(&sample);
+    }
+}
+
+#define UNKNOWN "'The provider answered with an error. Try again later.'"
+
+TEST(generate_makes_its_own_answer)
+{
+    static const struct {
+        int status;
+        const char *body, *rest;
+    } cases[] = {
+        {200, "{'choices':[{'message':{'content':'a\\n\xFF'}}]}",
+         "{'generated_text':'a\\n\uFFFD','status':'success','user':'alice'}"},
+        {200, "{'choices':[{'message':{'content':null}}]}", "{'generated_text':'','status':'success','user':'alice'}"},
+        {400, " {'error':{'message':'no'}}\n", "{'detail':'no','error':{'message':'no'}}"},
+        {422, "{'detail':[]}", "{'detail':[]}"},
+        {500, "<html>",
+         "{'detail':" UNKNOWN ",'type':'error','error':{'type':'api_error','code':'upstream_error','message':" UNKNOWN
+         ",'param':null}}"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct sample sample = {0};
+        struct outcome outcome = receive(sample_read(&sample, GENERATE, "{'prompt':'a'}"), cases[i].status,
+                                         sample_json(&sample, cases[i].body), 1, 1);
+        sample_expect(&sample, buffer_text(&outcome.rest), cases[i].rest);
+        outcome_free(&outcome);
+        sample_free(&sample);
+    }
+}
+
+#define PROMPT "'one two three four'"
+#define TALK "'messages':[{'role':'user','content':" PROMPT "}]"
+
+TEST(the_echo_is_a_whole_answer_within_the_limit)
+{
+    static const char *const cases[][4] = {
+        {CHAT, BODY(TALK), "whole reported 5/2", "'content':'one two '"},
+        {CHAT, BODY(TALK ",'stream':true"), "whole reported 5/2", "'content':'two '"},
+        {COMPLETIONS, BODY("'prompt':" PROMPT ",'stream':true"), "whole reported 5/2", "'text':'two '"},
+        {MESSAGES, BODY(TALK), "whole reported 5/2", "'text':'one two '}],'stop_reason':'max_tokens'"},
+        {MESSAGES, BODY(TALK ",'stream':true"), "whole reported 5/2", "'text':'two '"},
+        {RESPONSES, BODY("'input':" PROMPT), "whole reported 5/2 id=resp_", "'status':'incomplete'"},
+        {RESPONSES, BODY("'input':" PROMPT ",'stream':true"), "whole reported 5/2 id=resp_", "'delta':'two '"},
+        {EMBEDDINGS, BODY("'input':['a'," PROMPT "]"), "whole reported 5/0", "'index':1"},
+        {COUNT_TOKENS, BODY(TALK), "whole", "{'input_tokens':5}"},
+        {GENERATE, "{'prompt':" PROMPT "}", "whole reported 5/2", "'content':'one two '"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct sample sample = {0};
+        struct request *request = sample_read(&sample, cases[i][0], cases[i][1]);
+        request_echo(request, &(struct request_target){TEXT("m"), 2, "max_tokens", true}, &sample.out);
+        assert_non_null(strstr(buffer_string(&sample.out), sample_json(&sample, cases[i][3]).data));
+        for (struct text lines = buffer_text(&sample.out); lines.size > 0;) {
+            struct text line = text_split(&lines, '\n');
+            line = text_from(line, text_starts(line, "data: {") ? strlen("data: ") : 0);
+            assert_true(!text_starts(line, "{") || json_read(line, &sample.arena).root);
+        }
+        struct outcome outcome = receive(request, request->stream ? 0 : 200, buffer_text(&sample.out), 7, 7);
+        assert_true(text_starts(buffer_text(&outcome.summary), cases[i][2]));
+        outcome_free(&outcome);
+        sample_free(&sample);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_plain_answer_is_metered_and_passes_unchanged),
+        cmocka_unit_test(a_stream_gives_the_same_wherever_it_is_cut),
+        cmocka_unit_test(a_closing_event_may_lack_its_blank_line),
+        cmocka_unit_test(a_large_event_leaves_no_memory_behind_and_one_past_the_quota_stops_the_reading),
+        cmocka_unit_test(ids_are_bounded_and_the_responses_own_is_kept),
+        cmocka_unit_test(a_break_is_told_in_the_apis_own_shape),
+        cmocka_unit_test(generate_makes_its_own_answer),
+        cmocka_unit_test(the_echo_is_a_whole_answer_within_the_limit),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -58,14 +58,24 @@ void buffer_add_string(struct buffer *buffer, const char *string)
 
 void buffer_add_number(struct buffer *buffer, int64_t number)
 {
-    buffer_format(buffer, "%" PRId64, number);
+    /* Each answer has a dozen numbers in its headers, and printf takes ten times as long over one. */
+    char digits[20];
+    size_t first = sizeof digits;
+    for (int64_t rest = number; rest != 0 || first == sizeof digits; rest /= 10) {
+        digits[--first] = (char)('0' + imaxabs(rest % 10));
+    }
+    if (number < 0) {
+        digits[--first] = '-';
+    }
+    buffer_add(buffer, (struct text){digits + first, sizeof digits - first});
 }
 
 void buffer_add_hex(struct buffer *buffer, const uint8_t *bytes, size_t size)
 {
-    for (size_t i = 0; i < size; i++) {
-        const char pair[] = {"0123456789abcdef"[bytes[i] >> 4], "0123456789abcdef"[bytes[i] & 15]};
-        buffer_add(buffer, (struct text){pair, sizeof pair});
+    char *room = buffer_reserve(buffer, 2 * size);
+    if (room) {
+        text_write_hex(room, bytes, size);
+        buffer->size += 2 * size;
     }
 }
 

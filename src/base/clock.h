@@ -15,6 +15,9 @@ typedef int64_t duration;
 #define DAY (24 * HOUR)
 #define NEVER INT64_MAX
 
+/* Longer times are cut to this, so that adding one to the time of day cannot overflow. */
+#define CLOCK_LONGEST (36500 * DAY)
+
 /* The local day and month around some instant. */
 struct calendar {
     int64_t day;   /* the local date, as days since 1970-01-01 */

@@ -80,6 +80,14 @@ bool text_to_number(struct text text, int64_t *number)
     return text.size > 0;
 }
 
+void text_write_hex(char *digits, const uint8_t *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        digits[2 * i] = "0123456789abcdef"[bytes[i] >> 4];
+        digits[2 * i + 1] = "0123456789abcdef"[bytes[i] & 15];
+    }
+}
+
 uint64_t text_hash(struct text text)
 {
     static const char seed; /* its address is randomised */

@@ -63,5 +63,8 @@ bool text_is_utf8(struct text text);
 /* Reads a whole decimal number without a sign. False if it is anything else, or too large. */
 bool text_to_number(struct text text, int64_t *number);
 
+/* Writes 2 * size lower-case digits, and no NUL. */
+void text_write_hex(char *digits, const uint8_t *bytes, size_t size);
+
 /* For tables in memory. Its seed differs from process to process, and it is no cryptographic digest. */
 uint64_t text_hash(struct text text);

@@ -1,0 +1,467 @@
+-- policy.db, format 1. Comments stand inside the statements, because that is what .schema shows.
+
+CREATE TABLE tiers (
+  -- A named set of limits. Throughout this database NULL means no limit, or signal off.
+  name TEXT PRIMARY KEY CONSTRAINT "a tier's name is not empty" CHECK (name <> ''),
+
+  -- A request passes if fewer than max_requests passed in the last window_seconds
+  -- and fewer than `concurrent` are running.
+  max_requests INTEGER CONSTRAINT "max_requests is 0 or more" CHECK (max_requests >= 0),
+  window_seconds INTEGER NOT NULL DEFAULT 60 CONSTRAINT "window_seconds is 1 or more" CHECK (window_seconds >= 1),
+  concurrent INTEGER CONSTRAINT "concurrent is 0 or more" CHECK (concurrent >= 0),
+  -- 'address' gives a user one window, concurrency cap, score and ban for each address. Budgets stay the user's.
+  key_by TEXT NOT NULL DEFAULT 'user' COLLATE NOCASE
+    CONSTRAINT "key_by is 'user' or 'address'" CHECK (key_by IN ('user', 'address')),
+
+  -- Budgets. Tokens are input plus output, with cache reads at a tenth. Days follow settings.timezone.
+  daily_tokens INTEGER CONSTRAINT "daily_tokens is 0 or more" CHECK (daily_tokens >= 0),
+  tokens_per_minute INTEGER CONSTRAINT "tokens_per_minute is 0 or more" CHECK (tokens_per_minute >= 0),
+  daily_usd REAL CONSTRAINT "daily_usd is 0 or more" CHECK (daily_usd >= 0),
+  monthly_usd REAL CONSTRAINT "monthly_usd is 0 or more" CHECK (monthly_usd >= 0),
+  -- 1: the sum of the caller's `credits` is one more budget, which never resets.
+  prepaid INTEGER NOT NULL DEFAULT 0 CONSTRAINT "prepaid is 0 or 1" CHECK (prepaid IN (0, 1)),
+  -- The highest output limit of a call, and the limit of one that asks for none (NULL: the model's).
+  max_output_tokens INTEGER CONSTRAINT "max_output_tokens is 1 or more" CHECK (max_output_tokens >= 1),
+  default_output_tokens INTEGER CONSTRAINT "default_output_tokens is 1 or more" CHECK (default_output_tokens >= 1),
+  -- 1: admit by the most that a call could cost, so that no budget is ever passed. Refuses pictures and files.
+  strict_budget INTEGER NOT NULL DEFAULT 0 CONSTRAINT "strict_budget is 0 or 1" CHECK (strict_budget IN (0, 1)),
+  -- Requests whose cost the body does not bound are refused, unless their kind is listed here.
+  allow_unbounded TEXT NOT NULL DEFAULT ''
+    CONSTRAINT "allow_unbounded is '*' or a comma-separated list of hosted_tools, remote_files, provider_state, price_options, many_choices, token_ids"
+    CHECK (trim(replace(replace(replace(replace(replace(replace(replace(
+      ',' || replace(replace(lower(allow_unbounded), ' ', ''), ',', ',,') || ',',
+      ',hosted_tools,', ''), ',remote_files,', ''), ',provider_state,', ''), ',price_options,', ''),
+      ',many_choices,', ''), ',token_ids,', ''), ',*,', ''), ',') = ''),
+  -- The models that may be called, as comma-separated GLOBs such as 'gpt-*-mini, llama*'. NULL: all.
+  models TEXT,
+
+  -- The longest user or tool message, in characters, and what happens to a longer one.
+  max_message_chars INTEGER CONSTRAINT "max_message_chars is 1 or more" CHECK (max_message_chars >= 1),
+  on_long_message TEXT NOT NULL DEFAULT 'reject' COLLATE NOCASE
+    CONSTRAINT "on_long_message is 'reject' or 'truncate'" CHECK (on_long_message IN ('reject', 'truncate')),
+
+  -- Signals of abuse. Each that fires adds a point to the caller's score; `settings` has the ladder.
+  -- spam: the prompt equals this many of the previous 5, within a minute.
+  spam_repeats INTEGER CONSTRAINT "spam_repeats is 1 or more" CHECK (spam_repeats >= 1),
+  -- flood: more than this many requests in the last 10 seconds, or Retry-After ignored for over 20 seconds.
+  flood_requests INTEGER CONSTRAINT "flood_requests is 0 or more" CHECK (flood_requests >= 0),
+  -- volume: the newest turn has more characters than this. Alone it is only a warning.
+  volume_chars INTEGER CONSTRAINT "volume_chars is 0 or more" CHECK (volume_chars >= 0),
+  -- fuzzing: this many previous prompts (100 at most), within 10 minutes, have one length and differ.
+  fuzz_run INTEGER CONSTRAINT "fuzz_run is 2 or more" CHECK (fuzz_run >= 2),
+  -- 'observe' records strikes in state.db and neither throttles nor bans.
+  sanctions TEXT NOT NULL DEFAULT 'enforce' COLLATE NOCASE
+    CONSTRAINT "sanctions is 'enforce' or 'observe'" CHECK (sanctions IN ('enforce', 'observe'))
+) STRICT;
+
+CREATE TABLE teams (
+  -- Budgets that the users of a team share. Callers without a token are in the team 'anonymous'.
+  name TEXT PRIMARY KEY
+    CONSTRAINT "a team's name has 1 to 256 bytes" CHECK (length(CAST(name AS BLOB)) BETWEEN 1 AND 256),
+  daily_tokens INTEGER CONSTRAINT "daily_tokens is 0 or more" CHECK (daily_tokens >= 0),
+  daily_usd REAL CONSTRAINT "daily_usd is 0 or more" CHECK (daily_usd >= 0),
+  monthly_usd REAL CONSTRAINT "monthly_usd is 0 or more" CHECK (monthly_usd >= 0)
+) STRICT;
+
+CREATE TABLE users (
+  -- Limits belong to the user, however many tokens it has.
+  name TEXT PRIMARY KEY
+    CONSTRAINT "a user's name has 1 to 256 bytes" CHECK (length(CAST(name AS BLOB)) BETWEEN 1 AND 256)
+    CONSTRAINT "a user's name has no space, tab, carriage return or byte order mark at either end"
+      CHECK (name = trim(name, char(32, 9, 13, 65279)))
+    CONSTRAINT "names that start with ip: are kept for callers without a token" CHECK (name NOT GLOB 'ip:*'),
+  tier TEXT NOT NULL DEFAULT 'free' REFERENCES tiers,
+  team TEXT REFERENCES teams,
+  -- 1: all its tokens are refused.
+  disabled INTEGER NOT NULL DEFAULT 0 CONSTRAINT "disabled is 0 or 1" CHECK (disabled IN (0, 1)),
+  -- Overrides. Here NULL means as the tier.
+  max_requests INTEGER CONSTRAINT "max_requests is 0 or more" CHECK (max_requests >= 0),
+  daily_tokens INTEGER CONSTRAINT "daily_tokens is 0 or more" CHECK (daily_tokens >= 0),
+  daily_usd REAL CONSTRAINT "daily_usd is 0 or more" CHECK (daily_usd >= 0),
+  monthly_usd REAL CONSTRAINT "monthly_usd is 0 or more" CHECK (monthly_usd >= 0)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE tokens (
+  -- INSERT INTO tokens(hash, user) VALUES (sha3('a-long-random-secret'), 'alice');
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  hash ANY NOT NULL UNIQUE
+    CONSTRAINT "hash is sha3('the token'), never the token itself" CHECK (typeof(hash) = 'blob' AND length(hash) = 32),
+  user TEXT NOT NULL REFERENCES users,
+  label TEXT,
+  -- UTC, such as '2030-12-31' (the start of that day) or '2030-12-31 18:00'.
+  expires_at TEXT
+    CONSTRAINT "expires_at is a real date as YYYY-MM-DD, optionally with a time as HH:MM" CHECK (expires_at IS NULL OR (
+      expires_at GLOB '[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*' AND julianday(expires_at) IS NOT NULL
+      AND date(substr(expires_at, 1, 10), '+0 days') IS substr(expires_at, 1, 10))),
+  revoked INTEGER NOT NULL DEFAULT 0 CONSTRAINT "revoked is 0 or 1" CHECK (revoked IN (0, 1)),
+  -- 1: it opens /admin and /metrics.
+  admin INTEGER NOT NULL DEFAULT 0 CONSTRAINT "admin is 0 or 1" CHECK (admin IN (0, 1)),
+  -- For an app that holds one token for many people: each person that it names has this tier's limits.
+  end_user_tier TEXT REFERENCES tiers
+) STRICT;
+CREATE INDEX tokens_by_user ON tokens(user);
+
+CREATE TABLE end_users (
+  -- Exceptions among the people behind an app's token. The others need no row.
+  owner TEXT NOT NULL REFERENCES users,
+  name TEXT NOT NULL
+    CONSTRAINT "an end user's name has 1 to 256 bytes" CHECK (length(CAST(name AS BLOB)) BETWEEN 1 AND 256),
+  -- NULL: the token's end_user_tier.
+  tier TEXT REFERENCES tiers,
+  disabled INTEGER NOT NULL DEFAULT 0 CONSTRAINT "disabled is 0 or 1" CHECK (disabled IN (0, 1)),
+  PRIMARY KEY (owner, name)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE credits (
+  -- Money paid in by callers on a prepaid tier. A negative row corrects another.
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  user TEXT NOT NULL REFERENCES users,
+  -- Set: the credit is that person's alone.
+  end_user TEXT CONSTRAINT "end_user is a name or NULL, not empty" CHECK (end_user <> ''),
+  usd REAL NOT NULL CONSTRAINT "usd is within a billion of 0" CHECK (abs(usd) <= 1e9),
+  note TEXT
+) STRICT;
+CREATE INDEX credits_by_user ON credits(user, end_user);
+
+CREATE TABLE upstreams (
+  -- The providers and model servers that calls go to.
+  name TEXT PRIMARY KEY
+    CONSTRAINT "an upstream's name has 1 to 256 bytes" CHECK (length(CAST(name AS BLOB)) BETWEEN 1 AND 256),
+  -- What an OpenAI SDK takes, such as 'https://api.openai.com/v1'. 'echo:' is a stand-in that sends the prompt back.
+  -- A URL that holds a secret is written 'env:NAME', and read from the service's environment.
+  base_url TEXT NOT NULL
+    CONSTRAINT "base_url starts with https://, http:// or env:, or is echo:" CHECK (trim(base_url) LIKE 'https://_%'
+      OR trim(base_url) LIKE 'http://_%' OR trim(base_url) LIKE 'env:_%' OR trim(base_url) LIKE 'echo:'),
+  -- Where the provider's key is: in a variable of the service's environment, or in a file. Never here.
+  key_env TEXT
+    CONSTRAINT "key_env is the name of an environment variable, never the key itself"
+    CHECK (key_env GLOB '[A-Za-z_]*' AND key_env NOT GLOB '*[^A-Za-z0-9_]*'),
+  key_file TEXT CONSTRAINT "key_file is a path that starts with /" CHECK (key_file GLOB '/*'),
+  key_header TEXT NOT NULL DEFAULT 'authorization' COLLATE NOCASE
+    CONSTRAINT "key_header is 'authorization', 'x-api-key' or 'api-key'"
+    CHECK (key_header IN ('authorization', 'x-api-key', 'api-key')),
+  -- The name of chat's output limit. NULL: 'max_completion_tokens' for OpenAI and Azure, else 'max_tokens'.
+  limit_field TEXT COLLATE NOCASE
+    CONSTRAINT "limit_field is 'max_tokens' or 'max_completion_tokens'"
+    CHECK (limit_field IN ('max_tokens', 'max_completion_tokens')),
+  -- 0 for a server that rejects stream_options. Its streams are then charged by estimate.
+  stream_usage INTEGER NOT NULL DEFAULT 1 CONSTRAINT "stream_usage is 0 or 1" CHECK (stream_usage IN (0, 1)),
+  -- How long it may be silent.
+  timeout_seconds INTEGER DEFAULT 600 CONSTRAINT "timeout_seconds is 1 or more" CHECK (timeout_seconds >= 1),
+  -- How long to read on after the client has left a stream. NULL: to the end, to learn the real usage.
+  abort_grace_ms INTEGER CONSTRAINT "abort_grace_ms is 0 or more" CHECK (abort_grace_ms >= 0),
+  -- PEM certificates to trust instead of the system's.
+  ca_file TEXT CONSTRAINT "ca_file is a path that starts with /" CHECK (ca_file GLOB '/*'),
+  CONSTRAINT "set key_env or key_file, not both" CHECK (key_env IS NULL OR key_file IS NULL)
+) STRICT;
+
+CREATE TABLE models (
+  -- Of the rows that match a call's model, those with the most specific name are used: an exact name, else the
+  -- longest GLOB. The lowest priority goes first, and the others among them are failovers.
+  name TEXT NOT NULL
+    CONSTRAINT "a model's name has 1 to 256 bytes, and no space at either end"
+    CHECK (length(CAST(name AS BLOB)) BETWEEN 1 AND 256 AND name = trim(name, char(32, 9, 13, 65279))),
+  upstream TEXT NOT NULL REFERENCES upstreams,
+  -- The name that the upstream knows it by. NULL: unchanged.
+  upstream_model TEXT CONSTRAINT "upstream_model is a name or NULL, not empty" CHECK (upstream_model <> ''),
+  priority INTEGER NOT NULL DEFAULT 0,
+  -- Dollars for a million tokens. Under a dollar budget a model without these two is refused; 0 is a price.
+  input_usd_per_mtok REAL CONSTRAINT "input_usd_per_mtok is 0 or more" CHECK (input_usd_per_mtok >= 0),
+  output_usd_per_mtok REAL CONSTRAINT "output_usd_per_mtok is 0 or more" CHECK (output_usd_per_mtok >= 0),
+  -- NULL: as input.
+  cached_usd_per_mtok REAL CONSTRAINT "cached_usd_per_mtok is 0 or more" CHECK (cached_usd_per_mtok >= 0),
+  cache_write_usd_per_mtok REAL
+    CONSTRAINT "cache_write_usd_per_mtok is 0 or more" CHECK (cache_write_usd_per_mtok >= 0),
+  -- NULL: twice input.
+  cache_write_1h_usd_per_mtok REAL
+    CONSTRAINT "cache_write_1h_usd_per_mtok is 0 or more" CHECK (cache_write_1h_usd_per_mtok >= 0),
+  -- Dollars for one hosted web search.
+  search_usd REAL CONSTRAINT "search_usd is 0 or more" CHECK (search_usd >= 0),
+  -- The output limit of a call that asks for none.
+  default_output_tokens INTEGER NOT NULL DEFAULT 16384
+    CONSTRAINT "default_output_tokens is 1 or more" CHECK (default_output_tokens >= 1),
+  -- For reckoning a call's input beforehand: what the provider adds to it, a picture, an inline file or sound.
+  overhead_tokens INTEGER NOT NULL DEFAULT 500 CONSTRAINT "overhead_tokens is 0 or more" CHECK (overhead_tokens >= 0),
+  image_tokens INTEGER NOT NULL DEFAULT 2000 CONSTRAINT "image_tokens is 0 or more" CHECK (image_tokens >= 0),
+  file_tokens INTEGER NOT NULL DEFAULT 20000 CONSTRAINT "file_tokens is 0 or more" CHECK (file_tokens >= 0)
+) STRICT;
+
+CREATE TABLE rules (
+  -- What prompts are screened for. Rules match a folded copy: case, accents written apart, invisible characters and
+  -- look-alike letters make no difference. An edit holds within 2 seconds; `tollgate check` finds bad patterns.
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  name TEXT NOT NULL UNIQUE CONSTRAINT "a rule's name is not empty" CHECK (name <> ''),
+  -- 'word': a literal word or phrase between word boundaries. 'regex': PCRE syntax, without look-around or
+  -- back-references. 'builtin': the pattern is 'card', 'iban', 'repeat' or 'hidden'.
+  kind TEXT NOT NULL COLLATE NOCASE
+    CONSTRAINT "kind is 'word', 'regex' or 'builtin'" CHECK (kind IN ('word', 'regex', 'builtin')),
+  pattern TEXT NOT NULL,
+  -- 'reject' refuses the call, 'warn' lets it pass, 'mask' replaces the hit by [FILTERED].
+  action TEXT NOT NULL COLLATE NOCASE
+    CONSTRAINT "action is 'reject', 'warn', 'mask' or 'off'" CHECK (action IN ('reject', 'warn', 'mask', 'off')),
+  -- 'user': only user and tool turns.
+  scope TEXT NOT NULL DEFAULT 'all' COLLATE NOCASE CONSTRAINT "scope is 'all' or 'user'" CHECK (scope IN ('all', 'user')),
+  -- Points for a hit in the newest turn, at most once an hour for each matched text.
+  score INTEGER NOT NULL DEFAULT 0 CONSTRAINT "score is 0 or more" CHECK (score >= 0),
+  comment TEXT,
+  CONSTRAINT "a builtin's pattern is 'card', 'iban', 'repeat' or 'hidden'"
+    CHECK (kind <> 'builtin' OR lower(trim(pattern)) IN ('card', 'iban', 'repeat', 'hidden'))
+) STRICT;
+
+CREATE TABLE settings (
+  -- One row: UPDATE settings SET daily_usd = 50;
+  -- The model that /v1/generate calls.
+  default_model TEXT,
+  -- The tier of callers without a token. NULL: they are refused.
+  anonymous_tier TEXT REFERENCES tiers,
+
+  -- The ladder. From throttle_score a caller's max_requests is halved; from the other two scores it is banned.
+  throttle_score INTEGER DEFAULT 3 CONSTRAINT "throttle_score is 1 or more" CHECK (throttle_score >= 1),
+  ban_score INTEGER DEFAULT 5 CONSTRAINT "ban_score is 1 or more" CHECK (ban_score >= 1),
+  ban_seconds INTEGER NOT NULL DEFAULT 3600 CONSTRAINT "ban_seconds is 1 or more" CHECK (ban_seconds >= 1),
+  long_ban_score INTEGER DEFAULT 10 CONSTRAINT "long_ban_score is 1 or more" CHECK (long_ban_score >= 1),
+  long_ban_seconds INTEGER NOT NULL DEFAULT 86400
+    CONSTRAINT "long_ban_seconds is 1 or more" CHECK (long_ban_seconds >= 1),
+  -- A score loses a point each time this has passed since it last rose or its ban ended.
+  score_decay_seconds INTEGER DEFAULT 600
+    CONSTRAINT "score_decay_seconds is 1 or more" CHECK (score_decay_seconds >= 1),
+
+  -- Budgets for the whole service.
+  daily_tokens INTEGER CONSTRAINT "daily_tokens is 0 or more" CHECK (daily_tokens >= 0),
+  daily_usd REAL CONSTRAINT "daily_usd is 0 or more" CHECK (daily_usd >= 0),
+  monthly_usd REAL CONSTRAINT "monthly_usd is 0 or more" CHECK (monthly_usd >= 0),
+
+  -- No body may pass 1 GiB, whatever this says.
+  max_body_bytes INTEGER DEFAULT 33554432 CONSTRAINT "max_body_bytes is 1 or more" CHECK (max_body_bytes >= 1),
+  -- The path that the web server mounts Tollgate under, such as '/llm'.
+  mount_prefix TEXT NOT NULL DEFAULT '',
+  -- How long the ledger and strikes are kept. Daily sums are kept for ever.
+  ledger_days INTEGER DEFAULT 90 CONSTRAINT "ledger_days is 1 or more" CHECK (ledger_days >= 1),
+  -- Each ban, and each budget at 80% and at its first refusal, POSTs {"text": ...} here.
+  -- A URL that holds a secret is written 'env:NAME', and read from the service's environment.
+  alert_url TEXT
+    CONSTRAINT "alert_url starts with https://, http:// or env:"
+    CHECK (trim(alert_url) LIKE 'https://_%' OR trim(alert_url) LIKE 'http://_%' OR trim(alert_url) LIKE 'env:_%'),
+
+  -- The last three are read when the service starts.
+  -- An IANA name such as 'Europe/Paris'. Days and months begin at its midnight.
+  timezone TEXT NOT NULL DEFAULT 'UTC',
+  -- 'normal' survives any crash of the process; 'full' survives a power cut too, and waits for the disk each time.
+  durability TEXT NOT NULL DEFAULT 'normal' COLLATE NOCASE
+    CONSTRAINT "durability is 'normal' or 'full'" CHECK (durability IN ('normal', 'full')),
+  -- For several machines with one set of limits: 'redis://[user:password@]host[:port][/database]', or 'env:NAME'.
+  redis_url TEXT
+) STRICT;
+
+CREATE TABLE replace_guard (
+  -- Always empty. INSERT OR REPLACE would reset the columns that it does not name, `revoked` among them. A trigger
+  -- cannot see its statement's OR REPLACE, but its own INSERT inherits it, and then takes this column's default.
+  attempt INTEGER NOT NULL DEFAULT 1
+    CONSTRAINT "OR REPLACE would reset the row's other columns: use UPDATE, or ON CONFLICT DO UPDATE" CHECK (attempt <> 1)
+) STRICT;
+
+INSERT INTO settings DEFAULT VALUES;
+
+-- The shell leaves foreign keys off, so triggers refuse a wrong name as it is typed.
+
+CREATE TRIGGER tiers_insert BEFORE INSERT ON tiers
+BEGIN
+  INSERT OR IGNORE INTO replace_guard SELECT NULL FROM tiers WHERE name = NEW.name;
+END;
+
+CREATE TRIGGER tiers_update BEFORE UPDATE ON tiers
+BEGIN
+  SELECT RAISE(ABORT, 'a tier cannot be renamed: add a new one, move to it, and delete the old one')
+    WHERE NEW.name <> OLD.name;
+END;
+
+CREATE TRIGGER tiers_delete BEFORE DELETE ON tiers
+BEGIN
+  SELECT RAISE(ABORT, 'this tier is in use: users.tier names it')
+    WHERE EXISTS (SELECT 1 FROM users WHERE tier = OLD.name);
+  SELECT RAISE(ABORT, 'this tier is in use: tokens.end_user_tier names it')
+    WHERE EXISTS (SELECT 1 FROM tokens WHERE end_user_tier = OLD.name);
+  SELECT RAISE(ABORT, 'this tier is in use: end_users.tier names it')
+    WHERE EXISTS (SELECT 1 FROM end_users WHERE tier = OLD.name);
+  SELECT RAISE(ABORT, 'this tier is in use: settings.anonymous_tier names it')
+    WHERE EXISTS (SELECT 1 FROM settings WHERE anonymous_tier = OLD.name);
+END;
+
+CREATE TRIGGER teams_insert BEFORE INSERT ON teams
+BEGIN
+  INSERT OR IGNORE INTO replace_guard SELECT NULL FROM teams WHERE name = NEW.name;
+END;
+
+CREATE TRIGGER teams_update BEFORE UPDATE ON teams
+BEGIN
+  SELECT RAISE(ABORT, 'a team cannot be renamed: its spend would be left behind under the old name')
+    WHERE NEW.name <> OLD.name;
+END;
+
+CREATE TRIGGER teams_delete BEFORE DELETE ON teams
+BEGIN
+  SELECT RAISE(ABORT, 'this team is in use: users.team names it')
+    WHERE EXISTS (SELECT 1 FROM users WHERE team = OLD.name);
+END;
+
+CREATE TRIGGER users_insert BEFORE INSERT ON users
+BEGIN
+  SELECT RAISE(ABORT, 'users.tier: no such tier; see SELECT name FROM tiers')
+    WHERE NEW.tier NOT NULL AND NEW.tier NOT IN (SELECT name FROM tiers);
+  SELECT RAISE(ABORT, 'users.team: no such team; see SELECT name FROM teams')
+    WHERE NEW.team NOT NULL AND NEW.team NOT IN (SELECT name FROM teams);
+  INSERT OR IGNORE INTO replace_guard SELECT NULL FROM users WHERE name = NEW.name;
+END;
+
+CREATE TRIGGER users_update BEFORE UPDATE ON users
+BEGIN
+  SELECT RAISE(ABORT, 'users.tier: no such tier; see SELECT name FROM tiers')
+    WHERE NEW.tier NOT NULL AND NEW.tier NOT IN (SELECT name FROM tiers);
+  SELECT RAISE(ABORT, 'users.team: no such team; see SELECT name FROM teams')
+    WHERE NEW.team NOT NULL AND NEW.team NOT IN (SELECT name FROM teams);
+  SELECT RAISE(ABORT, 'a user cannot be renamed: its spend would be left behind under the old name')
+    WHERE NEW.name <> OLD.name;
+END;
+
+CREATE TRIGGER users_delete BEFORE DELETE ON users
+BEGIN
+  SELECT RAISE(ABORT, 'this user is in use: tokens.user names it')
+    WHERE EXISTS (SELECT 1 FROM tokens WHERE user = OLD.name);
+  SELECT RAISE(ABORT, 'this user is in use: end_users.owner names it')
+    WHERE EXISTS (SELECT 1 FROM end_users WHERE owner = OLD.name);
+  SELECT RAISE(ABORT, 'this user is in use: credits.user names it')
+    WHERE EXISTS (SELECT 1 FROM credits WHERE user = OLD.name);
+END;
+
+CREATE TRIGGER tokens_insert BEFORE INSERT ON tokens
+BEGIN
+  SELECT RAISE(ABORT, 'tokens.user: no such user; see SELECT name FROM users')
+    WHERE NEW.user NOT NULL AND NEW.user NOT IN (SELECT name FROM users);
+  SELECT RAISE(ABORT, 'tokens.end_user_tier: no such tier; see SELECT name FROM tiers')
+    WHERE NEW.end_user_tier NOT NULL AND NEW.end_user_tier NOT IN (SELECT name FROM tiers);
+  INSERT OR IGNORE INTO replace_guard SELECT NULL FROM tokens WHERE id = NEW.id OR hash = NEW.hash;
+  SELECT RAISE(ABORT, 'tokens.id: an id is never used twice; leave it out')
+    WHERE NEW.id BETWEEN 1 AND (SELECT seq FROM sqlite_sequence WHERE name = 'tokens')
+      AND NEW.id NOT IN (SELECT id FROM tokens);
+END;
+
+CREATE TRIGGER tokens_update BEFORE UPDATE ON tokens
+BEGIN
+  SELECT RAISE(ABORT, 'tokens.user: no such user; see SELECT name FROM users')
+    WHERE NEW.user NOT NULL AND NEW.user NOT IN (SELECT name FROM users);
+  SELECT RAISE(ABORT, 'tokens.end_user_tier: no such tier; see SELECT name FROM tiers')
+    WHERE NEW.end_user_tier NOT NULL AND NEW.end_user_tier NOT IN (SELECT name FROM tiers);
+  SELECT RAISE(ABORT, 'tokens.id cannot be changed')
+    WHERE NEW.id <> OLD.id;
+  INSERT OR IGNORE INTO replace_guard SELECT NULL FROM tokens WHERE hash = NEW.hash AND id <> OLD.id;
+END;
+
+CREATE TRIGGER end_users_insert BEFORE INSERT ON end_users
+BEGIN
+  SELECT RAISE(ABORT, 'end_users.owner: no such user; see SELECT name FROM users')
+    WHERE NEW.owner NOT NULL AND NEW.owner NOT IN (SELECT name FROM users);
+  SELECT RAISE(ABORT, 'end_users.tier: no such tier; see SELECT name FROM tiers')
+    WHERE NEW.tier NOT NULL AND NEW.tier NOT IN (SELECT name FROM tiers);
+  INSERT OR IGNORE INTO replace_guard SELECT NULL FROM end_users WHERE owner = NEW.owner AND name = NEW.name;
+END;
+
+CREATE TRIGGER end_users_update BEFORE UPDATE ON end_users
+BEGIN
+  SELECT RAISE(ABORT, 'end_users.owner: no such user; see SELECT name FROM users')
+    WHERE NEW.owner NOT NULL AND NEW.owner NOT IN (SELECT name FROM users);
+  SELECT RAISE(ABORT, 'end_users.tier: no such tier; see SELECT name FROM tiers')
+    WHERE NEW.tier NOT NULL AND NEW.tier NOT IN (SELECT name FROM tiers);
+END;
+
+CREATE TRIGGER credits_insert BEFORE INSERT ON credits
+BEGIN
+  SELECT RAISE(ABORT, 'credits.user: no such user; see SELECT name FROM users')
+    WHERE NEW.user NOT NULL AND NEW.user NOT IN (SELECT name FROM users);
+  INSERT OR IGNORE INTO replace_guard SELECT NULL FROM credits WHERE id = NEW.id;
+  SELECT RAISE(ABORT, 'credits.id: an id is never used twice; leave it out')
+    WHERE NEW.id BETWEEN 1 AND (SELECT seq FROM sqlite_sequence WHERE name = 'credits')
+      AND NEW.id NOT IN (SELECT id FROM credits);
+END;
+
+CREATE TRIGGER credits_update BEFORE UPDATE ON credits
+BEGIN
+  SELECT RAISE(ABORT, 'credits.user: no such user; see SELECT name FROM users')
+    WHERE NEW.user NOT NULL AND NEW.user NOT IN (SELECT name FROM users);
+  SELECT RAISE(ABORT, 'credits.id cannot be changed')
+    WHERE NEW.id <> OLD.id;
+END;
+
+CREATE TRIGGER upstreams_insert BEFORE INSERT ON upstreams
+BEGIN
+  INSERT OR IGNORE INTO replace_guard SELECT NULL FROM upstreams WHERE name = NEW.name;
+END;
+
+CREATE TRIGGER upstreams_update BEFORE UPDATE ON upstreams
+BEGIN
+  SELECT RAISE(ABORT, 'an upstream cannot be renamed: add a new one, move to it, and delete the old one')
+    WHERE NEW.name <> OLD.name;
+END;
+
+CREATE TRIGGER upstreams_delete BEFORE DELETE ON upstreams
+BEGIN
+  SELECT RAISE(ABORT, 'this upstream is in use: models.upstream names it')
+    WHERE EXISTS (SELECT 1 FROM models WHERE upstream = OLD.name);
+END;
+
+CREATE TRIGGER models_insert BEFORE INSERT ON models
+BEGIN
+  SELECT RAISE(ABORT, 'models.upstream: no such upstream; see SELECT name FROM upstreams')
+    WHERE NEW.upstream NOT NULL AND NEW.upstream NOT IN (SELECT name FROM upstreams);
+END;
+
+CREATE TRIGGER models_update BEFORE UPDATE ON models
+BEGIN
+  SELECT RAISE(ABORT, 'models.upstream: no such upstream; see SELECT name FROM upstreams')
+    WHERE NEW.upstream NOT NULL AND NEW.upstream NOT IN (SELECT name FROM upstreams);
+END;
+
+CREATE TRIGGER rules_insert BEFORE INSERT ON rules
+BEGIN
+  INSERT OR IGNORE INTO replace_guard SELECT NULL FROM rules WHERE id = NEW.id OR name = NEW.name;
+  SELECT RAISE(ABORT, 'rules.id: an id is never used twice; leave it out')
+    WHERE NEW.id BETWEEN 1 AND (SELECT seq FROM sqlite_sequence WHERE name = 'rules')
+      AND NEW.id NOT IN (SELECT id FROM rules);
+END;
+
+CREATE TRIGGER rules_update BEFORE UPDATE ON rules
+BEGIN
+  SELECT RAISE(ABORT, 'rules.id cannot be changed')
+    WHERE NEW.id <> OLD.id;
+  INSERT OR IGNORE INTO replace_guard SELECT NULL FROM rules WHERE name = NEW.name AND id <> OLD.id;
+END;
+
+CREATE TRIGGER settings_insert BEFORE INSERT ON settings
+BEGIN
+  SELECT RAISE(ABORT, 'settings has one row: use UPDATE');
+END;
+
+CREATE TRIGGER settings_update BEFORE UPDATE ON settings
+BEGIN
+  SELECT RAISE(ABORT, 'settings.anonymous_tier: no such tier; see SELECT name FROM tiers')
+    WHERE NEW.anonymous_tier NOT NULL AND NEW.anonymous_tier NOT IN (SELECT name FROM tiers);
+END;
+
+CREATE TRIGGER settings_delete BEFORE DELETE ON settings
+BEGIN
+  SELECT RAISE(ABORT, 'settings has one row: use UPDATE');
+END;
+
+INSERT INTO teams(name, daily_tokens) VALUES ('anonymous', 1000000);
+
+-- For people: visitors by address, and two sizes of account.
+INSERT INTO tiers(name, key_by, max_requests, concurrent, daily_tokens, max_output_tokens, max_message_chars,
+                  spam_repeats, flood_requests, volume_chars, fuzz_run) VALUES
+  ('anonymous', 'address',  5,  2,   10000,  1024,   4096, 3,  5,   NULL, 10),
+  ('free',      'user',    10,  4,  100000, 16384, 128000, 3,  5,  10000, 10),
+  ('premium',   'user',    60, 16, 2000000, 65536, 400000, 3, 30, 100000, 10);
+
+-- For programs, which repeat themselves and send in bursts: machines, coding agents, and one token for many people.
+INSERT INTO tiers(name, max_requests, concurrent, daily_tokens, daily_usd, default_output_tokens, allow_unbounded) VALUES
+  ('api',    200,  64,  20000000, NULL,  NULL, ''),
+  ('agent',  200,  32,      NULL,   50, 65536, 'hosted_tools'),
+  ('app',   NULL, 256, 100000000, NULL,  NULL, '');

@@ -1,0 +1,293 @@
+#include "base/database.h"
+
+#include "base/log.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char common_queries[] = "-- name: begin\nBEGIN;\n"
+                                     "-- name: begin_writing\nBEGIN IMMEDIATE;\n"
+                                     "-- name: commit\nCOMMIT;\n"
+                                     "-- name: application_id\nPRAGMA application_id;\n"
+                                     "-- name: format\nPRAGMA user_version;\n"
+                                     "-- name: count_schema\nSELECT count(*) FROM sqlite_schema;\n";
+
+bool database_fail(struct database *database, int error, const char *format, ...)
+{
+    if (database->error == SQLITE_OK) {
+        database->error = error;
+        va_list arguments;
+        va_start(arguments, format);
+        (void)vsnprintf(database->message, sizeof database->message, format, arguments);
+        va_end(arguments);
+    }
+    return false;
+}
+
+void database_forget(struct database *database)
+{
+    database->error = SQLITE_OK;
+}
+
+static bool check(struct database *database, int result)
+{
+    return result == SQLITE_OK ||
+           database_fail(database, result & 0xFF, "%s: %s", database->path, sqlite3_errmsg(database->handle));
+}
+
+/* SQLite's own handler sleeps up to 100 ms between tries, and the locks here are held for microseconds. */
+static int wait_for_lock(void *context, int tries)
+{
+    struct database *database = context;
+    instant now = clock_steady();
+    if (tries == 0) {
+        database->busy_since = now;
+    }
+    if (now >= (database->busy_until ? database->busy_until : database->busy_since + 5 * SECOND)) {
+        return 0;
+    }
+    clock_sleep(number_min(50 + (now - database->busy_since) / 16, 5 * MILLISECOND));
+    return 1;
+}
+
+static const char *find_query(const char *queries, const char *name)
+{
+    char heading[80];
+    int size = snprintf(heading, sizeof heading, "-- name: %s\n", name);
+    const char *found = queries ? strstr(queries, heading) : NULL;
+    return found ? found + size : NULL;
+}
+
+static sqlite3_stmt *prepare(struct database *database, const char *name)
+{
+    for (size_t i = 0; i < database->statement_count; i++) {
+        if (database->statements[i].name == name) {
+            return database->statements[i].statement;
+        }
+    }
+    const char *sql = find_query(database->queries, name);
+    sql = sql ? sql : find_query(common_queries, name);
+    assert(sql && database->statement_count < COUNT_OF(database->statements));
+    sqlite3_stmt *statement = NULL;
+    if (check(database, sqlite3_prepare_v3(database->handle, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL))) {
+        database->statements[database->statement_count++] = (struct database_statement){name, statement};
+    }
+    return statement;
+}
+
+static int bind_value(sqlite3_stmt *statement, int index, const struct sql_value *value)
+{
+    struct text text = value->text;
+    switch (value->type) {
+    case SQL_IS_NUMBER:
+        return sqlite3_bind_int64(statement, index, value->number);
+    case SQL_IS_TEXT:
+        return sqlite3_bind_text64(statement, index, text.data, text.size, SQLITE_STATIC, SQLITE_UTF8);
+    case SQL_IS_BLOB:
+        return sqlite3_bind_blob64(statement, index, text.data ? text.data : "", text.size, SQLITE_STATIC);
+    case SQL_IS_NULL:
+        break;
+    }
+    return sqlite3_bind_null(statement, index);
+}
+
+sqlite3_stmt *database_query(struct database *database, const char *name, const struct sql_value *values, size_t count)
+{
+    sqlite3_stmt *statement = database->error == SQLITE_OK ? prepare(database, name) : NULL;
+    assert(!statement || (size_t)sqlite3_bind_parameter_count(statement) == count);
+    for (size_t i = 0; statement && i < count; i++) {
+        if (!check(database, bind_value(statement, (int)i + 1, &values[i]))) {
+            return NULL;
+        }
+    }
+    return statement;
+}
+
+bool database_next(struct database *database, sqlite3_stmt *rows)
+{
+    if (!rows) {
+        return false;
+    }
+    int result = database->error == SQLITE_OK ? sqlite3_step(rows) : SQLITE_DONE;
+    if (result == SQLITE_ROW) {
+        return true;
+    }
+    check(database, result == SQLITE_DONE ? SQLITE_OK : result);
+    sqlite3_reset(rows);
+    return false;
+}
+
+int64_t database_run(struct database *database, const char *name, const struct sql_value *values, size_t count)
+{
+    sqlite3_stmt *rows = database_query(database, name, values, count);
+    while (database_next(database, rows)) {
+    }
+    return database->error == SQLITE_OK ? sqlite3_changes64(database->handle) : 0;
+}
+
+int64_t database_number(struct database *database, const char *name, const struct sql_value *values, size_t count)
+{
+    sqlite3_stmt *rows = database_query(database, name, values, count);
+    if (!database_next(database, rows)) {
+        return 0;
+    }
+    int64_t number = sqlite3_column_int64(rows, 0);
+    sqlite3_reset(rows);
+    return number;
+}
+
+bool database_script(struct database *database, const char *sql)
+{
+    return database->error == SQLITE_OK && check(database, sqlite3_exec(database->handle, sql, NULL, NULL, NULL));
+}
+
+bool database_begin(struct database *database, bool writes)
+{
+    database_forget(database);
+    database_run(database, writes ? "begin_writing" : "begin", SQL_ALONE);
+    return database->error == SQLITE_OK;
+}
+
+bool database_commit(struct database *database)
+{
+    database_run(database, "commit", SQL_ALONE);
+    if (database->error == SQLITE_OK) {
+        return true;
+    }
+    for (size_t i = 0; i < database->statement_count; i++) {
+        sqlite3_reset(database->statements[i].statement);
+    }
+    /* This fails only where SQLite has rolled back by itself. */
+    if (database->handle) {
+        (void)sqlite3_exec(database->handle, "ROLLBACK", NULL, NULL, NULL);
+    }
+    return false;
+}
+
+bool database_check_format(struct database *database, const struct database_schema *schema)
+{
+    int64_t format = database_number(database, "format", SQL_ALONE);
+    if (format > schema->format) {
+        return database_fail(database, SQLITE_NOTADB,
+                             "%s has format %lld, newer than this Tollgate knows (%d); upgrade Tollgate",
+                             database->path, (long long)format, schema->format);
+    }
+    /* .dump leaves both numbers out, so after a reload only the format has been set by hand. */
+    int64_t application = database_number(database, "application_id", SQL_ALONE);
+    if (format < 1 || (application != 0 && application != schema->application_id)) {
+        return database_fail(database, SQLITE_NOTADB,
+                             "%s is not Tollgate's %s (its user_version is %lld); restore it from a backup, or move "
+                             "it away and run `tollgate init`",
+                             database->path, schema->file, (long long)format);
+    }
+    return database->error == SQLITE_OK;
+}
+
+bool database_check_file(struct database *database)
+{
+    struct stat file;
+    if (stat(database->path, &file) != 0 || file.st_dev != database->device || file.st_ino != database->inode) {
+        return database_fail(database, SQLITE_CANTOPEN,
+                             "%s was replaced or removed while in use, so its write-ahead log may be another file's; "
+                             "stop Tollgate, delete the -wal and -shm files and start it again (the sqlite3 shell's "
+                             ".restore needs no restart)",
+                             database->path);
+    }
+    return true;
+}
+
+static bool create(struct database *database, const struct database_schema *schema)
+{
+    if (database_number(database, "count_schema", SQL_ALONE) > 0 ||
+        database_number(database, "format", SQL_ALONE) > 0) {
+        return true;
+    }
+    char stamp[128];
+    (void)snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %d", schema->application_id,
+                   schema->format);
+    if (!database_script(database, "PRAGMA journal_mode = WAL") || !database_begin(database, true)) {
+        return false;
+    }
+    /* Another process may have made it while we waited for the lock. */
+    if (database_number(database, "count_schema", SQL_ALONE) == 0) {
+        database_script(database, schema->tables);
+        database_script(database, schema->content ? schema->content : "");
+        database_script(database, stamp);
+    }
+    return database_commit(database);
+}
+
+/* SQLite says only "unable to open database file", or quietly opens a file read-only. */
+static bool check_access(struct database *database, const char *directory, enum database_mode mode)
+{
+    if (euidaccess(directory, X_OK) != 0) {
+        return database_fail(database, SQLITE_CANTOPEN, "cannot use the directory %s: %s; %s", directory,
+                             log_reason(errno),
+                             errno == ENOENT ? "run `tollgate init`, or name another with --dir or TOLLGATE_DIR"
+                                             : "run as its owner or as a member of its group");
+    }
+    if (euidaccess(database->path, mode == DATABASE_READ ? R_OK : R_OK | W_OK) != 0 &&
+        (errno != ENOENT || mode != DATABASE_CREATE)) {
+        return database_fail(database, SQLITE_CANTOPEN, "cannot open %s: %s; %s", database->path, log_reason(errno),
+                             errno == ENOENT ? "run `tollgate init`" : "`tollgate init --owner USER` sets the modes");
+    }
+    return true;
+}
+
+bool database_open(struct database *database, const char *directory, const struct database_schema *schema,
+                   const char *queries, enum database_mode mode)
+{
+    static const int flags[] = {[DATABASE_READ] = SQLITE_OPEN_READONLY,
+                                [DATABASE_WRITE] = SQLITE_OPEN_READWRITE,
+                                [DATABASE_CREATE] = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE};
+    *database = (struct database){.queries = queries};
+    /* A path that is cut short here is too long for check_access as well. */
+    (void)snprintf(database->path, sizeof database->path, "%s/%s", directory, schema->file);
+    if (!check_access(database, directory, mode) ||
+        !check(database, sqlite3_open_v2(database->path, &database->handle, flags[mode] | SQLITE_OPEN_NOMUTEX, NULL))) {
+        return false;
+    }
+    sqlite3_busy_handler(database->handle, wait_for_lock, database);
+    struct stat file = {0};
+    stat(database->path, &file);
+    database->device = file.st_dev;
+    database->inode = file.st_ino;
+    return (mode != DATABASE_CREATE || create(database, schema)) && database_check_format(database, schema);
+}
+
+void database_close(struct database *database)
+{
+    for (size_t i = 0; i < database->statement_count; i++) {
+        sqlite3_finalize(database->statements[i].statement);
+    }
+    database->statement_count = 0;
+    sqlite3_close(database->handle);
+    database->handle = NULL;
+}
+
+struct text database_text(sqlite3_stmt *row, int column)
+{
+    if (sqlite3_column_type(row, column) == SQLITE_NULL) {
+        return (struct text){0};
+    }
+    const char *data = sqlite3_column_blob(row, column);
+    return (struct text){data ? data : "", data ? (size_t)sqlite3_column_bytes(row, column) : 0};
+}
+
+int64_t database_limit(sqlite3_stmt *row, int column)
+{
+    return sqlite3_column_type(row, column) == SQLITE_NULL ? NO_LIMIT : sqlite3_column_int64(row, column);
+}
+
+int64_t database_nanos(sqlite3_stmt *row, int column)
+{
+    if (sqlite3_column_type(row, column) == SQLITE_NULL) {
+        return NO_LIMIT;
+    }
+    return llround(fmax(-1e9, fmin(sqlite3_column_double(row, column), 1e9)) * (double)NANOS_PER_USD);
+}

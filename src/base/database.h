@@ -1,0 +1,108 @@
+/* base/database.h: one SQLite connection, running named queries with bound values. For one thread at a time.
+ *
+ * Queries live in sql/, each after a line "-- name: NAME". The first failure is remembered and makes later queries do
+ * nothing, so a transaction checks once, in database_commit. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/number.h"
+#include "base/text.h"
+
+#include <limits.h>
+#include <sqlite3.h>
+#include <sys/types.h>
+
+/* What a file must be, and how it is made. */
+struct database_schema {
+    const char *file;    /* "policy.db" */
+    int application_id;  /* tells it from any other SQLite file */
+    int format;          /* PRAGMA user_version */
+    const char *tables;  /* the script that makes it */
+    const char *content; /* a second script, or NULL */
+};
+
+struct database {
+    sqlite3 *handle;
+    const char *queries;
+    char path[PATH_MAX];
+    dev_t device;
+    ino_t inode;
+    instant busy_until; /* on the steady clock: how long to wait for another process's lock. 0: five seconds a time */
+    instant busy_since;
+    struct database_statement {
+        const char *name;
+        sqlite3_stmt *statement;
+    } statements[64];
+    size_t statement_count;
+    int error; /* SQLITE_OK, or the first failure since database_begin or database_forget */
+    char message[PATH_MAX + 256];
+};
+
+struct sql_value {
+    enum { SQL_IS_NULL, SQL_IS_NUMBER, SQL_IS_TEXT, SQL_IS_BLOB } type;
+    int64_t number;
+    struct text text;
+};
+
+#define SQL_NULL ((struct sql_value){.type = SQL_IS_NULL})
+#define SQL_NUMBER(value) ((struct sql_value){.type = SQL_IS_NUMBER, .number = (value)})
+#define SQL_TEXT(value) ((struct sql_value){.type = SQL_IS_TEXT, .text = (value)}) /* an absent text is NULL */
+#define SQL_BLOB(value) ((struct sql_value){.type = SQL_IS_BLOB, .text = (value)})
+
+/* The last two arguments of a query: its values, which must last until its rows are read. */
+#define SQL_WITH(...) (const struct sql_value[]){__VA_ARGS__}, COUNT_OF(((const struct sql_value[]){__VA_ARGS__}))
+#define SQL_ALONE NULL, 0
+
+enum database_mode {
+    DATABASE_READ,
+    DATABASE_WRITE,
+    DATABASE_CREATE, /* and write. A file that is already there is checked and left as it is */
+};
+
+/* Opens schema->file in `directory`, and checks its format. On false, `message` says why in one line. Close it either
+ * way. */
+bool database_open(struct database *database, const char *directory, const struct database_schema *schema,
+                   const char *queries, enum database_mode mode);
+
+void database_close(struct database *database);
+
+/* Fails unless the file still has this schema's format. */
+bool database_check_format(struct database *database, const struct database_schema *schema);
+
+/* Fails if the path no longer leads to the file that is open. */
+bool database_check_file(struct database *database);
+
+/* Starts the query `name`, a string literal. NULL after a failure. */
+sqlite3_stmt *database_query(struct database *database, const char *name, const struct sql_value *values, size_t count);
+
+/* Moves to the next row. False at the end or on failure. Whoever stops early calls sqlite3_reset. Takes NULL. */
+bool database_next(struct database *database, sqlite3_stmt *rows);
+
+/* Runs a query for its effect. Returns the number of rows that it changed. */
+int64_t database_run(struct database *database, const char *name, const struct sql_value *values, size_t count);
+
+/* The first column of the first row, or 0. */
+int64_t database_number(struct database *database, const char *name, const struct sql_value *values, size_t count);
+
+/* Runs SQL that holds nobody's data. */
+bool database_script(struct database *database, const char *sql);
+
+/* Forgets any failure and begins a transaction, which takes the write lock at once if `writes`. */
+bool database_begin(struct database *database, bool writes);
+
+/* Commits, or rolls back and returns false if anything has failed. */
+bool database_commit(struct database *database);
+
+/* Records a failure of the caller's own, unless one is recorded already. Returns false. */
+bool database_fail(struct database *database, int error, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+void database_forget(struct database *database);
+
+/* A text or blob column, absent for NULL. It lasts until the next row. */
+struct text database_text(sqlite3_stmt *row, int column);
+
+/* NO_LIMIT for NULL. */
+int64_t database_limit(sqlite3_stmt *row, int column);
+
+/* A column of dollars as nano-dollars; NO_LIMIT for NULL. */
+int64_t database_nanos(sqlite3_stmt *row, int column);

@@ -1,0 +1,167 @@
+#include "limits/lease.h"
+
+#include "base/number.h"
+
+enum { KEY_BYTES = 16 };
+
+struct lease lease_for(const struct party *party, int64_t worker)
+{
+    struct lease lease = {.worker = worker, .count = party->count};
+    for (size_t i = 0; i < party->count; i++) {
+        const struct member *member = &party->members[i];
+        lease.shares[i] = (struct share){.id = member->id,
+                                         .prepaid = member->budgets[BUDGET_CREDIT] != NO_LIMIT,
+                                         .by_minute = member->budgets[BUDGET_MINUTE_TOKENS] != NO_LIMIT};
+    }
+    return lease;
+}
+
+static struct text lease_key(enum record_space space, const struct request_id *id, struct pack key)
+{
+    pack_byte(&key, (char)space);
+    pack_bytes(&key, (struct text){(const char *)id->bytes, sizeof id->bytes});
+    return packed(&key);
+}
+
+static struct amount unpack_amount(struct text *value)
+{
+    struct amount amount;
+    amount.tokens = unpack_number(value);
+    amount.nanos = unpack_number(value);
+    return amount;
+}
+
+static void unpack_lease(struct text value, struct lease *lease)
+{
+    lease->worker = unpack_number(&value);
+    lease->hammered = unpack_number(&value) != 0;
+    lease->admitted = unpack_number(&value) != 0;
+    lease->refunded = unpack_number(&value) != 0;
+    lease->day = unpack_number(&value);
+    lease->month = unpack_number(&value);
+    lease->fallback = unpack_amount(&value);
+    lease->trace = (struct trace){.at = unpack_number(&value)};
+    lease->trace.prompt = (uint32_t)unpack_number(&value);
+    lease->count = unpack_count(&value, PARTY_MOST);
+    for (size_t i = 0; i < lease->count; i++) {
+        struct share *share = &lease->shares[i];
+        share->id = account_unpack_id(&value);
+        share->runs = unpack_number(&value) != 0;
+        share->prepaid = unpack_number(&value) != 0;
+        share->by_minute = unpack_number(&value) != 0;
+        share->hold = unpack_amount(&value);
+    }
+}
+
+void lease_save(struct books *books, enum record_space space, struct request_id id, const struct lease *lease)
+{
+    struct pack value = PACK_INTO(books->value);
+    const int64_t head[] = {
+        lease->worker,   lease->hammered,     lease->admitted,        lease->refunded,
+        lease->day,      lease->month,        lease->fallback.tokens, lease->fallback.nanos,
+        lease->trace.at, lease->trace.prompt, (int64_t)lease->count,
+    };
+    pack_numbers(&value, head, COUNT_OF(head));
+    for (size_t i = 0; i < lease->count; i++) {
+        const struct share *share = &lease->shares[i];
+        const int64_t tail[] = {share->runs, share->prepaid, share->by_minute, share->hold.tokens, share->hold.nanos};
+        account_pack_id(&share->id, &value);
+        pack_numbers(&value, tail, COUNT_OF(tail));
+    }
+    char key[KEY_BYTES];
+    books->records->put(books->records, lease_key(space, &id, PACK_INTO(key)), packed(&value),
+                        books->now + ACCOUNT_LEASE_LIFE);
+}
+
+bool lease_load(struct books *books, enum record_space space, struct request_id id, struct lease *lease)
+{
+    char key[KEY_BYTES];
+    struct text value = books->records->get(books->records, lease_key(space, &id, PACK_INTO(key)));
+    unpack_lease(value, lease);
+    return value.data != NULL;
+}
+
+void lease_delete(struct books *books, enum record_space space, struct request_id id)
+{
+    char key[KEY_BYTES];
+    records_delete(books->records, lease_key(space, &id, PACK_INTO(key)));
+}
+
+bool lease_read(struct text key, struct text value, struct request_id *id, struct lease *lease)
+{
+    if (key.size != 1 + sizeof id->bytes) {
+        return false;
+    }
+    memcpy(id->bytes, key.data + 1, sizeof id->bytes);
+    unpack_lease(value, lease);
+    return true;
+}
+
+static void post(struct books *books, const struct lease *lease, size_t index, struct amount spent, int holds)
+{
+    const struct share *share = &lease->shares[index];
+    struct account *account = &books->accounts[index];
+    for (enum budget budget = 0; budget < BUDGETS; budget++) {
+        if ((budget == BUDGET_CREDIT && !share->prepaid) || (budget == BUDGET_MINUTE_TOKENS && !share->by_minute)) {
+            continue;
+        }
+        struct tally tally = account_tally(books, account, budget, account_period(budget, lease->day, lease->month));
+        tally.spent = number_max(0, number_add(tally.spent, budget_part(spent, budget)));
+        tally.held = number_max(0, number_add(tally.held, holds * budget_part(share->hold, budget)));
+        account_set_tally(books, account, budget, tally);
+    }
+    if (share->by_minute && spent.tokens > 0) {
+        window_add(&account->tokens, account->now, spent.tokens, MINUTE);
+    }
+}
+
+void lease_post(struct books *books, const struct lease *lease, struct amount spent, int holds)
+{
+    for (size_t i = 0; i < lease->count; i++) {
+        /* An address has a window and a score, and leaves budgets to its user. */
+        if (lease->shares[i].id.kind != ACCOUNT_ADDRESS) {
+            post(books, lease, i, spent, holds);
+        }
+    }
+}
+
+static struct text worker_key(int64_t worker, struct pack key)
+{
+    pack_byte(&key, SPACE_WORKER);
+    pack_number(&key, worker);
+    return packed(&key);
+}
+
+/* In either direction, or a clock that stepped back would keep the dead alive. */
+static duration silence(struct books *books, struct text key)
+{
+    duration since = books->now - records_get_number(books->records, key);
+    return since < 0 ? -since : since;
+}
+
+void lease_beat(struct books *books, int64_t worker)
+{
+    char bytes[KEY_BYTES];
+    struct text key = worker_key(worker, PACK_INTO(bytes));
+    if (silence(books, key) >= LEASE_BEAT) {
+        records_put_number(books->records, key, books->now, books->now + ACCOUNT_LEASE_LIFE);
+    }
+}
+
+bool lease_worker_lives(struct books *books, int64_t worker)
+{
+    char key[KEY_BYTES];
+    return silence(books, worker_key(worker, PACK_INTO(key))) < LEASE_SILENCE;
+}
+
+void lease_forget_worker(struct books *books, int64_t worker)
+{
+    char key[KEY_BYTES];
+    records_delete(books->records, worker_key(worker, PACK_INTO(key)));
+}
+
+int64_t lease_worker_of(struct text key)
+{
+    key = text_from(key, key.size > 0);
+    return unpack_number(&key);
+}

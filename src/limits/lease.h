@@ -1,0 +1,56 @@
+/* limits/lease.h: what a running request has taken, written down so that any process can give it back. */
+#pragma once
+
+#include "limits/account.h"
+
+/* How often a process shows that it lives, and after how long a silence it counts as dead. */
+#define LEASE_BEAT (3 * SECOND)
+#define LEASE_SILENCE (20 * SECOND)
+
+struct request_id {
+    uint8_t bytes[12];
+};
+
+/* A lease's part in one account, in the order of the party's members. */
+struct share {
+    struct account_id id;
+    bool runs;      /* counts against `concurrent` */
+    bool prepaid;   /* draws on credit */
+    bool by_minute; /* counts against tokens_per_minute */
+    struct amount hold;
+};
+
+struct lease {
+    int64_t worker;
+    bool hammered; /* its caller had been ignoring Retry-After */
+    bool admitted; /* it passed the budget, so the rest is set */
+    bool refunded;
+    int64_t day, month;
+    struct amount fallback; /* charged if its process dies; once closed, what has been charged */
+    struct trace trace;     /* at 0 if it is not in the history */
+    size_t count;
+    struct share shares[PARTY_MOST];
+};
+
+/* A lease that holds nothing yet. */
+struct lease lease_for(const struct party *party, int64_t worker);
+
+/* `space` is SPACE_LEASE or SPACE_CLOSED. False if there is none. */
+bool lease_load(struct books *books, enum record_space space, struct request_id id, struct lease *lease);
+void lease_save(struct books *books, enum record_space space, struct request_id id, const struct lease *lease);
+void lease_delete(struct books *books, enum record_space space, struct request_id id);
+
+/* Reads a record that a store has listed. False if it is no lease. */
+bool lease_read(struct text key, struct text value, struct request_id *id, struct lease *lease);
+
+/* Adds `spent` to every tally of books->accounts that the lease counts in, and its holds times `holds` (1, 0, -1). */
+void lease_post(struct books *books, const struct lease *lease, struct amount spent, int holds);
+
+/* Shows that `worker` lives, if that is due. Every transaction that can write a lease does. */
+void lease_beat(struct books *books, int64_t worker);
+
+bool lease_worker_lives(struct books *books, int64_t worker);
+void lease_forget_worker(struct books *books, int64_t worker);
+
+/* The worker that a listed key of SPACE_WORKER stands for. */
+int64_t lease_worker_of(struct text key);

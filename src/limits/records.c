@@ -1,0 +1,93 @@
+#include "limits/records.h"
+
+#include "base/number.h"
+
+#include <assert.h>
+
+enum { NUMBER_BYTES = 10 };
+
+void pack_byte(struct pack *pack, char byte)
+{
+    assert(pack->size < pack->capacity);
+    pack->data[pack->size++] = byte;
+}
+
+void pack_bytes(struct pack *pack, struct text bytes)
+{
+    assert(bytes.size <= pack->capacity - pack->size);
+    if (bytes.size > 0) {
+        memcpy(pack->data + pack->size, bytes.data, bytes.size);
+        pack->size += bytes.size;
+    }
+}
+
+/* Seven bits to a byte, lowest first, with the sign in the lowest bit of all. */
+void pack_number(struct pack *pack, int64_t number)
+{
+    assert(pack->capacity - pack->size >= NUMBER_BYTES);
+    uint64_t bits = number < 0 ? ~((uint64_t)number << 1) : (uint64_t)number << 1;
+    char *next = pack->data + pack->size;
+    for (; bits >= 0x80; bits >>= 7) {
+        *next++ = (char)(bits | 0x80);
+    }
+    *next++ = (char)bits;
+    pack->size = (size_t)(next - pack->data);
+}
+
+void pack_numbers(struct pack *pack, const int64_t *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        pack_number(pack, numbers[i]);
+    }
+}
+
+void pack_text(struct pack *pack, struct text text)
+{
+    pack_number(pack, (int64_t)text.size);
+    pack_bytes(pack, text);
+}
+
+int64_t unpack_number(struct text *value)
+{
+    uint64_t bits = 0;
+    size_t used = 0;
+    for (bool more = true; more && used < value->size && used < NUMBER_BYTES; used++) {
+        uint8_t byte = (uint8_t)value->data[used];
+        bits |= (uint64_t)(byte & 0x7F) << (7 * used);
+        more = byte >= 0x80;
+    }
+    *value = text_from(*value, used);
+    return (int64_t)(bits & 1 ? ~(bits >> 1) : bits >> 1);
+}
+
+size_t unpack_count(struct text *value, size_t most)
+{
+    return (size_t)number_max(0, number_min(unpack_number(value), (int64_t)most));
+}
+
+struct text unpack_text(struct text *value, size_t most)
+{
+    size_t size = unpack_count(value, most);
+    struct text text = {value->data, size < value->size ? size : value->size};
+    *value = text_from(*value, text.size);
+    return text;
+}
+
+int64_t records_get_number(struct records *records, struct text key)
+{
+    struct text value = records->get(records, key);
+    return unpack_number(&value);
+}
+
+void records_put_number(struct records *records, struct text key, int64_t number, instant expires)
+{
+    char bytes[NUMBER_BYTES];
+    struct pack value = PACK_INTO(bytes);
+    pack_number(&value, number);
+    records->put(records, key, packed(&value), expires);
+}
+
+void records_delete(struct records *records, struct text key)
+{
+    records->put(records, key, (struct text){0}, 0);
+}

@@ -1,0 +1,70 @@
+/* limits/records.h: what a store gives the decisions, and how their values are encoded.
+ *
+ * A decision reads and changes records and does nothing else, so a store may run it again and apply its changes all
+ * or none. A record may outlive its expiry: no decision relies on one being gone. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/text.h"
+
+/* A key's first byte. These are part of state.db's format. */
+enum record_space {
+    SPACE_LEASE = '@',   /* a running request; it sorts beside the service's account, which changes with it */
+    SPACE_ACCOUNT = 'A', /* an account's summary */
+    SPACE_BAN = 'B',     /* a ban as JSON, for listing; the account has the last word */
+    SPACE_CLOSED = 'C',  /* a lease that was lost or refunded */
+    SPACE_HIT = 'H',     /* when a rule's hit last scored */
+    SPACE_STORED = 'I',  /* the id of a stored response or item */
+    SPACE_PAST = 'P',    /* a tally of an earlier day or month */
+    SPACE_SLOTS = 'S',   /* the older entries of a long window */
+    SPACE_WORKER = 'W',  /* when a process last showed that it lives */
+};
+
+#define RECORD_KEY_BYTES 640
+#define RECORD_VALUE_BYTES 8192
+
+struct records {
+    /* Absent if there is none. The value lasts until the transaction ends. */
+    struct text (*get)(struct records *records, struct text key);
+    /* Copies both. An absent value deletes the record. */
+    void (*put)(struct records *records, struct text key, struct text value, instant expires);
+};
+
+/* Whether a store must be able to list this space. Such spaces are small. */
+static inline bool records_listed(char space)
+{
+    return space == SPACE_LEASE || space == SPACE_BAN || space == SPACE_WORKER;
+}
+
+/* Writes into memory that the caller knows to be large enough. */
+struct pack {
+    char *data;
+    size_t size;
+    size_t capacity;
+};
+
+#define PACK_INTO(array) ((struct pack){(array), 0, sizeof(array)})
+
+void pack_byte(struct pack *pack, char byte);
+void pack_bytes(struct pack *pack, struct text bytes);
+void pack_number(struct pack *pack, int64_t number);
+void pack_numbers(struct pack *pack, const int64_t *numbers, size_t count);
+void pack_text(struct pack *pack, struct text text);
+
+static inline struct text packed(const struct pack *pack)
+{
+    return (struct text){pack->data, pack->size};
+}
+
+/* Past the end these give 0 and the empty text, so a later release can add fields to a record. */
+int64_t unpack_number(struct text *value);
+struct text unpack_text(struct text *value, size_t most);
+
+/* A number held to 0..most, for counts that index an array. */
+size_t unpack_count(struct text *value, size_t most);
+
+/* For the records that are a single number; 0 if there is none. */
+int64_t records_get_number(struct records *records, struct text key);
+void records_put_number(struct records *records, struct text key, int64_t number, instant expires);
+
+void records_delete(struct records *records, struct text key);

@@ -1,0 +1,46 @@
+/* limits/window.h: an exact sliding log of weighted entries.
+ *
+ * The newest entries live in the account's summary and older ones in records of their own, so a window of 100,000
+ * costs about what one of 10 does. */
+#pragma once
+
+#include "limits/records.h"
+
+#define WINDOW_CHUNK 16
+
+/* Where the windows of one account keep their older entries. */
+struct window_home {
+    struct records *records;
+    struct text account; /* its key, without the space */
+    duration skew;       /* how far its clock is ahead of the store's */
+};
+
+struct window_entry {
+    instant at;
+    int64_t before; /* the weight of all earlier entries */
+};
+
+struct window {
+    const struct window_home *home;
+    char tag;        /* tells it from the account's other windows */
+    int64_t first;   /* the index of the oldest entry that counts */
+    int64_t spilled; /* entries below this index are in records, and the rest in `tail` */
+    int64_t total;   /* the weight of all entries */
+    struct window_entry oldest;
+    size_t count;
+    struct window_entry tail[WINDOW_CHUNK];
+};
+
+void window_unpack(struct window *window, const struct window_home *home, char tag, struct text *value);
+void window_pack(const struct window *window, struct pack *value);
+
+/* Forgets the entries that are `span` old or older. */
+void window_slide(struct window *window, instant now, duration span);
+
+/* Adds an entry of weight 1 or more, no earlier than the newest. It must be kept for `span`. */
+void window_add(struct window *window, instant at, int64_t weight, duration span);
+
+int64_t window_sum(const struct window *window);
+
+/* How long until the sum is at most `most`, if nothing is added. The window must have been slid to `now`. */
+duration window_wait(const struct window *window, int64_t most, instant now, duration span);

@@ -1,0 +1,54 @@
+-- What src/policy runs against policy.db.
+
+-- name: data_version
+PRAGMA data_version;
+
+-- name: settings
+SELECT default_model, anonymous_tier, throttle_score, ban_score, ban_seconds, long_ban_score, long_ban_seconds,
+       score_decay_seconds, daily_tokens, daily_usd, monthly_usd, max_body_bytes, rtrim('/' || trim(mount_prefix, ' /'), '/'),
+       ledger_days, trim(alert_url), trim(timezone), durability = 'full', nullif(trim(redis_url), '')
+FROM settings;
+
+-- name: anonymous_team
+SELECT daily_tokens, daily_usd, monthly_usd FROM teams WHERE name = 'anonymous';
+
+-- name: tiers
+SELECT name, max_requests, window_seconds, concurrent, key_by = 'address', daily_tokens, daily_usd, monthly_usd,
+       tokens_per_minute, prepaid, max_output_tokens, default_output_tokens, strict_budget,
+       replace(lower(allow_unbounded), ' ', ''), models, max_message_chars, on_long_message = 'truncate',
+       spam_repeats, flood_requests, volume_chars, fuzz_run, sanctions = 'observe'
+FROM tiers ORDER BY name;
+
+-- name: upstreams
+SELECT name, trim(base_url), key_env, key_file, lower(key_header), lower(limit_field), stream_usage, timeout_seconds,
+       abort_grace_ms, ca_file
+FROM upstreams;
+
+-- name: models
+SELECT name, upstream, upstream_model, input_usd_per_mtok, output_usd_per_mtok,
+       ifnull(cached_usd_per_mtok, input_usd_per_mtok), ifnull(cache_write_usd_per_mtok, input_usd_per_mtok),
+       ifnull(cache_write_1h_usd_per_mtok, 2 * input_usd_per_mtok), search_usd,
+       default_output_tokens, overhead_tokens, image_tokens, file_tokens
+FROM models ORDER BY priority, rowid;
+
+-- name: token
+SELECT id, user, admin, end_user_tier FROM tokens
+WHERE hash = ?1 AND NOT revoked AND (expires_at IS NULL OR unixepoch(expires_at) > ?2);
+
+-- name: user
+SELECT tier, disabled, max_requests, users.daily_tokens, users.daily_usd, users.monthly_usd,
+       teams.name, teams.daily_tokens, teams.daily_usd, teams.monthly_usd
+FROM users LEFT JOIN teams ON teams.name = users.team WHERE users.name = ?1;
+
+-- name: end_user
+SELECT tier, disabled FROM end_users WHERE owner = ?1 AND name = ?2;
+
+-- name: end_user_tier
+SELECT end_user_tier FROM tokens WHERE user = ?1 AND end_user_tier IS NOT NULL ORDER BY revoked, id DESC LIMIT 1;
+
+-- name: credit
+SELECT sum(CAST(round(usd * 1e9) AS INTEGER)) FROM credits WHERE user = ?1 AND end_user IS ?2;
+
+-- name: rules
+SELECT name, pattern, kind = 'regex', kind = 'builtin', action = 'mask', action = 'reject', scope = 'user', score
+FROM rules WHERE action <> 'off' ORDER BY id;

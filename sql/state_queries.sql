@@ -1,0 +1,76 @@
+-- What src/state runs against state.db. "metering < 2" lets SQLite use the index of unsettled calls.
+
+-- name: get_record
+SELECT value FROM records WHERE key = ?1;
+
+-- name: put_record
+INSERT OR REPLACE INTO records VALUES (?1, ?2, ?3);
+
+-- name: delete_record
+DELETE FROM records WHERE key = ?1;
+
+-- name: list_records
+SELECT key, value, expires FROM records WHERE key >= ?1 AND key < ?2;
+
+-- name: open_call
+INSERT INTO calls(request, worker, at, day, user, end_user, team, token_id, prepaid, route, model, listed_model,
+                  upstream, input, output, cost)
+VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16);
+
+-- name: withdraw_call
+DELETE FROM calls WHERE metering < 2 AND metering = 0 AND request = ?1;
+
+-- name: settle_call
+UPDATE calls SET upstream = ?3, status = ?4, duration = ?5, input = ?6, cached = ?7, cache_write = ?8, output = ?9,
+                 cost = ?10, metering = ?11
+WHERE metering < 2 AND metering = ?1 AND request = ?2;
+
+-- name: running_workers
+SELECT DISTINCT worker FROM calls WHERE metering < 2 AND metering = 0;
+
+-- name: lose_calls
+-- Under Redis a worker's first row is written just before its first sign of life, hence the five seconds.
+UPDATE calls SET metering = 1 WHERE metering < 2 AND metering = 0 AND worker = ?1 AND abs(?2 - at) > 5000000;
+
+-- name: add_strike
+INSERT INTO strike_log(at, user, end_user, address, reason, points, sanction, enforced)
+VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8);
+
+-- name: add_alert
+INSERT INTO alerts(at, due, text) VALUES (?1, 0, ?2);
+
+-- name: count_refusals
+INSERT INTO refusal_days VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET requests = requests + ?3;
+
+-- name: sweep_records
+-- Leases and workers are left to the reaper, which has more to do than delete them.
+DELETE FROM records
+WHERE key >= (SELECT next_key FROM pruning)
+  AND key < ifnull((SELECT key FROM records, pruning WHERE key >= next_key ORDER BY key LIMIT 1 OFFSET ?2), x'ff')
+  AND expires < ?1 AND substr(key, 1, 1) NOT IN (CAST('@' AS BLOB), CAST('W' AS BLOB));
+
+-- name: advance_sweep
+UPDATE pruning SET next_key =
+  ifnull((SELECT key FROM records WHERE key >= pruning.next_key ORDER BY key LIMIT 1 OFFSET ?1), x'');
+
+-- name: prune_calls
+DELETE FROM calls WHERE id IN (SELECT id FROM calls ORDER BY id LIMIT ?2) AND at < ?1 AND metering <> 0;
+
+-- name: prune_strikes
+DELETE FROM strike_log WHERE id IN (SELECT id FROM strike_log ORDER BY id LIMIT ?2) AND at < ?1;
+
+-- name: prune_alerts
+DELETE FROM alerts WHERE id IN (SELECT id FROM alerts ORDER BY id LIMIT ?2) AND at < ?1;
+
+-- name: merge_end_users
+INSERT INTO user_days
+SELECT day, user, '', model, requests, input, cached, output, cost
+FROM (SELECT * FROM user_days INDEXED BY end_user_days WHERE end_user <> '' AND day < ?1
+      ORDER BY day, user, end_user, model LIMIT ?2) WHERE true
+ON CONFLICT DO UPDATE SET requests = requests + excluded.requests, input = input + excluded.input,
+  cached = cached + excluded.cached, output = output + excluded.output, cost = cost + excluded.cost;
+
+-- name: drop_merged_end_users
+DELETE FROM user_days WHERE (day, user, end_user, model) IN (
+  SELECT day, user, end_user, model FROM user_days INDEXED BY end_user_days WHERE end_user <> '' AND day < ?1
+  ORDER BY day, user, end_user, model LIMIT ?2);

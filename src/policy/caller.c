@@ -1,0 +1,121 @@
+#include "policy/caller.h"
+
+#include <arpa/inet.h>
+#include <stdio.h>
+
+struct address_key caller_address_key(const char *address)
+{
+    struct address_key key = {"unknown"};
+    char bare[INET6_ADDRSTRLEN];
+    address = address ? address : "";
+    (void)snprintf(bare, sizeof bare, "%.*s", (int)strcspn(address, "%/"), address);
+    struct in6_addr bytes;
+    if (inet_pton(AF_INET, bare, &bytes) == 1) {
+        memcpy(key.string, bare, sizeof bare);
+    } else if (inet_pton(AF_INET6, bare, &bytes) != 1) {
+        return key;
+    } else if (IN6_IS_ADDR_V4MAPPED(&bytes)) {
+        inet_ntop(AF_INET, &bytes.s6_addr[12], key.string, sizeof key.string);
+    } else {
+        memset(&bytes.s6_addr[8], 0, 8);
+        inet_ntop(AF_INET6, &bytes, bare, sizeof bare);
+        (void)snprintf(key.string, sizeof key.string, "%s/64", bare);
+    }
+    return key;
+}
+
+void caller_become_visitor(struct caller *caller, const struct address_key *address, struct arena *arena)
+{
+    const struct settings *settings = &caller->snapshot->settings;
+    char name[sizeof address->string + 3];
+    (void)snprintf(name, sizeof name, "ip:%s", address->string);
+    caller->user = arena_copy(arena, text_of(name));
+    caller->tier = caller->user.data ? settings->anonymous_tier : NULL;
+    caller->is_visitor = true;
+    caller->own_max_requests = NO_LIMIT;
+    snapshot_read_budgets(NULL, 0, caller->own_budgets);
+    caller->credit = caller->tier && caller->tier->prepaid ? 0 : NO_LIMIT;
+    caller->team = TEXT("anonymous");
+    memcpy(caller->team_budgets, settings->anonymous_budgets, sizeof caller->team_budgets);
+}
+
+static void gate_by(struct member *member, const struct tier *tier, int64_t own_max_requests)
+{
+    member->gated = true;
+    member->max_requests = own_max_requests != NO_LIMIT ? own_max_requests : tier->max_requests;
+    member->window = tier->window;
+    member->concurrent = tier->concurrent;
+    member->observes = tier->observes;
+}
+
+static struct member *add_payer(struct party *party, struct account_id id, const int64_t budgets[BUDGETS],
+                                int64_t credit)
+{
+    struct member *member = party_add(party, id);
+    memcpy(member->budgets, budgets, sizeof member->budgets);
+    member->budgets[BUDGET_CREDIT] = credit;
+    return member;
+}
+
+static void add_user(struct party *party, const struct caller *caller, const struct address_key *address)
+{
+    const struct tier *tier = caller->tier;
+    bool by_address = tier->by_address && !caller->is_visitor && address;
+    if (by_address) {
+        gate_by(party_add(party, (struct account_id){ACCOUNT_ADDRESS, caller->user, text_of(address->string)}), tier,
+                caller->own_max_requests);
+    }
+    struct account_id id = {.kind = caller->is_visitor ? ACCOUNT_VISITOR : ACCOUNT_USER, .name = caller->user};
+    struct member *user = add_payer(party, id, tier->budgets, caller->credit);
+    for (int budget = 0; budget < BUDGETS; budget++) {
+        if (caller->own_budgets[budget] != NO_LIMIT) {
+            user->budgets[budget] = caller->own_budgets[budget];
+        }
+    }
+    user->observes = tier->observes;
+    if (!by_address) {
+        gate_by(user, tier, caller->own_max_requests);
+    }
+}
+
+struct party caller_party(const struct caller *caller, const struct address_key *address)
+{
+    const struct settings *settings = &caller->snapshot->settings;
+    const struct person *person = &caller->person;
+    struct party party = {
+        .ladder = settings->ladder,
+        .signals = caller_judging_tier(caller)->signals,
+        /* An app never scores for what its people do. */
+        .scores = person->name.data ? !text_is(person->name, CALLER_NOBODY) : !caller->end_user_tier,
+        .alerts = settings->alert_url.data != NULL,
+    };
+    if (person->name.data) {
+        struct account_id id = {ACCOUNT_END_USER, caller->user, person->name};
+        gate_by(add_payer(&party, id, person->tier->budgets, person->credit), person->tier, NO_LIMIT);
+    }
+    add_user(&party, caller, address);
+    if (caller->team.data) {
+        add_payer(&party, (struct account_id){.kind = ACCOUNT_TEAM, .name = caller->team}, caller->team_budgets,
+                  NO_LIMIT);
+    }
+    add_payer(&party, (struct account_id){.kind = ACCOUNT_SERVICE}, settings->budgets, NO_LIMIT);
+    return party;
+}
+
+const struct tier *caller_judging_tier(const struct caller *caller)
+{
+    return caller->person.name.data ? caller->person.tier : caller->tier;
+}
+
+bool caller_has_model(const struct caller *caller, const char *model)
+{
+    const struct tier *second = caller->person.name.data ? caller->person.tier : caller->end_user_tier;
+    return snapshot_tier_has_model(caller->tier, model) && (!second || snapshot_tier_has_model(second, model));
+}
+
+void caller_release(struct caller *caller)
+{
+    snapshot_release(caller->snapshot);
+    snapshot_release(caller->person.snapshot);
+    *caller = (struct caller){0};
+}

@@ -1,0 +1,57 @@
+/* policy/caller.h: who is calling, and the party of accounts and limits that follows. */
+#pragma once
+
+#include "policy/snapshot.h"
+
+/* An address as limits count it: "203.0.113.9", "2001:db8::/64", or "unknown". */
+struct address_key {
+    char string[56];
+};
+
+/* The person that an app's token calls for. */
+struct person {
+    struct snapshot *snapshot;
+    struct text name; /* absent until it has been looked up */
+    const struct tier *tier;
+    bool disabled;
+    int64_t credit; /* the sum of its credits, or NO_LIMIT unless its tier is prepaid */
+};
+
+/* Its texts live in the arena that it was looked up with. */
+struct caller {
+    struct snapshot *snapshot; /* set whenever the policy could be read, even if the caller is not known */
+    const struct tier *tier;   /* NULL if it is not known */
+    struct text user;
+    bool disabled;
+    int64_t token_id; /* 0 without a token */
+    bool is_visitor;
+    bool admin;
+    const struct tier *end_user_tier;
+    int64_t own_max_requests; /* the user's overrides; NO_LIMIT means as the tier */
+    int64_t own_budgets[BUDGETS];
+    int64_t credit;
+    struct text team;
+    int64_t team_budgets[BUDGETS];
+    struct person person;
+};
+
+/* The name of everybody whom an app did not name. */
+#define CALLER_NOBODY "-"
+
+/* Unwraps an IPv4-mapped address, and takes the /64 of any other IPv6 one. It also reads its own results. */
+struct address_key caller_address_key(const char *address);
+
+/* Makes a caller that is not known the visitor at `address`, if the policy admits visitors. */
+void caller_become_visitor(struct caller *caller, const struct address_key *address, struct arena *arena);
+
+/* The accounts of a known caller, and of its person if that has been looked up. `address` must outlast the party; with
+ * NULL, a user whose tier goes by address stands for itself. */
+struct party caller_party(const struct caller *caller, const struct address_key *address);
+
+/* The tier whose length cap and signals apply: the person's if there is one. */
+const struct tier *caller_judging_tier(const struct caller *caller);
+
+/* Whether its own tier and its person's both let it call a model. */
+bool caller_has_model(const struct caller *caller, const char *model);
+
+void caller_release(struct caller *caller);

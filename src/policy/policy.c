@@ -1,0 +1,200 @@
+#include "policy/policy.h"
+
+#include "base/digest.h"
+#include "base/log.h"
+#include "sql.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#define FILE_CHECK_EVERY (100 * MILLISECOND)
+
+const struct database_schema policy_schema = {"policy.db", 0x546C6750, 1, sql_policy, sql_default_rules};
+
+struct policy {
+    pthread_mutex_t lock; /* over all of it */
+    struct database database;
+    struct snapshot *snapshot;
+    int64_t version; /* of the database that the snapshot shows */
+    sqlite3_stmt *reading;
+    instant file_checked;
+    struct log_gate complaints;
+};
+
+struct policy *policy_open(const char *directory)
+{
+    struct policy *policy = calloc(1, sizeof *policy);
+    if (!policy) {
+        log_line("out of memory");
+        return NULL;
+    }
+    pthread_mutex_init(&policy->lock, NULL);
+    if (!database_open(&policy->database, directory, &policy_schema, sql_policy_queries, DATABASE_READ)) {
+        log_line("%s", policy->database.message);
+        policy_close(policy);
+        return NULL;
+    }
+    return policy;
+}
+
+void policy_close(struct policy *policy)
+{
+    if (policy) {
+        snapshot_release(policy->snapshot);
+        database_close(&policy->database);
+        free(policy);
+    }
+}
+
+/* Takes the lock and begins a read transaction, which lasts while the statement that asks for the version is left
+ * unfinished. Returns a reference to the snapshot that goes with it, or NULL. */
+static struct snapshot *begin_reading(struct policy *policy)
+{
+    struct database *database = &policy->database;
+    instant now = clock_steady();
+    pthread_mutex_lock(&policy->lock);
+    database_forget(database);
+    /* Counted from before the lock, or threads that queue behind a locked file would each wait in full. */
+    database->busy_until = now + 4 * SECOND;
+    if (now - policy->file_checked >= FILE_CHECK_EVERY && database_check_file(database)) {
+        policy->file_checked = now;
+    }
+    policy->reading = database_query(database, "data_version", SQL_ALONE);
+    if (!database_next(database, policy->reading)) {
+        return NULL;
+    }
+    int64_t version = sqlite3_column_int64(policy->reading, 0);
+    if (!policy->snapshot || version != policy->version) {
+        snapshot_release(policy->snapshot);
+        policy->snapshot = database_check_format(database, &policy_schema) ? snapshot_load(database) : NULL;
+        policy->version = version;
+    }
+    return policy->snapshot ? snapshot_retain(policy->snapshot) : NULL;
+}
+
+static bool end_reading(struct policy *policy, const struct arena *arena)
+{
+    struct database *database = &policy->database;
+    sqlite3_reset(policy->reading);
+    if (arena && arena->failed) {
+        database_fail(database, SQLITE_NOMEM, "out of memory");
+    }
+    bool done = database->error == SQLITE_OK;
+    if (!done && log_due(&policy->complaints)) {
+        log_line("the policy is unavailable: %s", database->message);
+    }
+    pthread_mutex_unlock(&policy->lock);
+    return done;
+}
+
+struct snapshot *policy_snapshot(struct policy *policy)
+{
+    struct snapshot *snapshot = begin_reading(policy);
+    end_reading(policy, NULL);
+    return snapshot;
+}
+
+/* The triggers keep a tier that is in use, unless somebody has dropped them. */
+static const struct tier *tier_in(struct database *database, const struct snapshot *snapshot, sqlite3_stmt *row,
+                                  int column)
+{
+    struct text name = database_text(row, column);
+    const struct tier *tier = snapshot_tier(snapshot, name);
+    if (name.data && !tier) {
+        database_fail(database, SQLITE_CORRUPT, "the tier %.*s is in use but does not exist; add it to `tiers`",
+                      TEXT_ARGS(name));
+    }
+    return tier;
+}
+
+static int64_t read_credit(struct database *database, const struct tier *tier, struct text user, struct text end_user)
+{
+    return tier && tier->prepaid ? database_number(database, "credit", SQL_WITH(SQL_TEXT(user), SQL_TEXT(end_user)))
+                                 : NO_LIMIT;
+}
+
+static void read_user(struct database *database, struct arena *arena, struct caller *caller)
+{
+    sqlite3_stmt *row = database_query(database, "user", SQL_WITH(SQL_TEXT(caller->user)));
+    if (!database_next(database, row)) {
+        return;
+    }
+    caller->tier = tier_in(database, caller->snapshot, row, 0);
+    caller->disabled = sqlite3_column_int(row, 1) != 0;
+    caller->own_max_requests = database_limit(row, 2);
+    snapshot_read_budgets(row, 3, caller->own_budgets);
+    caller->team = arena_copy(arena, database_text(row, 6));
+    snapshot_read_budgets(row, 7, caller->team_budgets);
+    sqlite3_reset(row);
+    caller->credit = read_credit(database, caller->tier, caller->user, (struct text){0});
+    if (caller->user.size > PARTY_NAME_BYTES || caller->team.size > PARTY_NAME_BYTES) {
+        database_fail(database, SQLITE_CORRUPT, "a user's or team's name has more than %d bytes", PARTY_NAME_BYTES);
+    }
+}
+
+static void read_token(struct database *database, const struct digest *hash, struct arena *arena, struct caller *caller)
+{
+    sqlite3_stmt *row =
+        database_query(database, "token", SQL_WITH(SQL_BLOB(digest_text(hash)), SQL_NUMBER(clock_now() / SECOND)));
+    if (!database_next(database, row)) {
+        return;
+    }
+    caller->token_id = sqlite3_column_int64(row, 0);
+    caller->user = arena_copy(arena, database_text(row, 1));
+    caller->admin = sqlite3_column_int(row, 2) != 0;
+    caller->end_user_tier = tier_in(database, caller->snapshot, row, 3);
+    sqlite3_reset(row);
+    read_user(database, arena, caller);
+}
+
+bool policy_find_token(struct policy *policy, struct text token, struct arena *arena, struct caller *caller)
+{
+    struct digest hash;
+    if (token.data && !digest_token(token, &hash)) {
+        return false;
+    }
+    caller->snapshot = begin_reading(policy);
+    if (caller->snapshot && token.data) {
+        read_token(&policy->database, &hash, arena, caller);
+    }
+    bool done = end_reading(policy, arena);
+    if (!done || caller->disabled) {
+        caller->tier = NULL;
+    }
+    return done;
+}
+
+bool policy_find_user(struct policy *policy, struct text name, struct arena *arena, struct caller *caller)
+{
+    struct database *database = &policy->database;
+    caller->snapshot = begin_reading(policy);
+    caller->user = arena_copy(arena, name);
+    if (caller->snapshot) {
+        read_user(database, arena, caller);
+    }
+    sqlite3_stmt *row = database_query(database, "end_user_tier", SQL_WITH(SQL_TEXT(name)));
+    if (database_next(database, row)) {
+        caller->end_user_tier = tier_in(database, caller->snapshot, row, 0);
+        sqlite3_reset(row);
+    }
+    return end_reading(policy, arena);
+}
+
+bool policy_find_person(struct policy *policy, struct text name, struct arena *arena, struct caller *caller)
+{
+    struct database *database = &policy->database;
+    struct person *person = &caller->person;
+    person->snapshot = begin_reading(policy);
+    sqlite3_stmt *row = database_query(database, "end_user", SQL_WITH(SQL_TEXT(caller->user), SQL_TEXT(name)));
+    if (database_next(database, row)) {
+        person->tier = tier_in(database, person->snapshot, row, 0);
+        person->disabled = sqlite3_column_int(row, 1) != 0;
+        sqlite3_reset(row);
+    }
+    person->tier = person->tier ? person->tier : caller->end_user_tier;
+    person->credit = read_credit(database, person->tier, caller->user, name);
+    name = arena_copy(arena, name);
+    bool done = end_reading(policy, arena);
+    person->name = done ? name : (struct text){0};
+    return done;
+}

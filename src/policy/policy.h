@@ -1,0 +1,29 @@
+/* policy/policy.h: reads policy.db, from any thread. Every look-up sees the latest commit.
+ * Each returns false, having logged why, if the policy cannot be read. */
+#pragma once
+
+#include "policy/caller.h"
+
+extern const struct database_schema policy_schema;
+
+struct policy;
+
+/* Logs why, and returns NULL, if it cannot. */
+struct policy *policy_open(const char *directory);
+
+/* Takes NULL. */
+void policy_close(struct policy *policy);
+
+/* A reference for the caller to release, or NULL. */
+struct snapshot *policy_snapshot(struct policy *policy);
+
+/* Fills in a zeroed caller, which is not known if the token is absent, unknown, expired or revoked, or its user is
+ * disabled. Release it whatever the result. */
+bool policy_find_token(struct policy *policy, struct text token, struct arena *arena, struct caller *caller);
+
+/* The same by name, for the operator. A disabled user is known, and its end_user_tier is that of its newest token
+ * that has one. */
+bool policy_find_user(struct policy *policy, struct text name, struct arena *arena, struct caller *caller);
+
+/* Sets the person of a known caller that has an end_user_tier. `name` has at most PARTY_NAME_BYTES. */
+bool policy_find_person(struct policy *policy, struct text name, struct arena *arena, struct caller *caller);

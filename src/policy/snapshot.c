@@ -1,0 +1,297 @@
+#include "policy/snapshot.h"
+
+#include <stdlib.h>
+
+/* The columns of a row, from left to right. */
+struct columns {
+    sqlite3_stmt *row;
+    int next;
+    struct arena *arena;
+};
+
+static struct text next_text(struct columns *columns)
+{
+    return arena_copy(columns->arena, database_text(columns->row, columns->next++));
+}
+
+static int64_t next_limit(struct columns *columns)
+{
+    return database_limit(columns->row, columns->next++);
+}
+
+static bool next_flag(struct columns *columns)
+{
+    return sqlite3_column_int64(columns->row, columns->next++) != 0;
+}
+
+static duration next_time(struct columns *columns, duration unit)
+{
+    int64_t count = next_limit(columns);
+    return count == NO_LIMIT ? NO_LIMIT : number_min(number_multiply(count, unit), CLOCK_LONGEST);
+}
+
+static int64_t next_price(struct columns *columns, bool *is_set)
+{
+    int64_t nanos = database_nanos(columns->row, columns->next++);
+    if (is_set) {
+        *is_set = nanos != NO_LIMIT;
+    }
+    return nanos == NO_LIMIT ? 0 : nanos;
+}
+
+void snapshot_read_budgets(sqlite3_stmt *row, int column, int64_t budgets[BUDGETS])
+{
+    budgets[BUDGET_DAILY_TOKENS] = row ? database_limit(row, column) : NO_LIMIT;
+    budgets[BUDGET_DAILY_USD] = row ? database_nanos(row, column + 1) : NO_LIMIT;
+    budgets[BUDGET_MONTHLY_USD] = row ? database_nanos(row, column + 2) : NO_LIMIT;
+    budgets[BUDGET_CREDIT] = budgets[BUDGET_MINUTE_TOKENS] = NO_LIMIT;
+}
+
+static void next_budgets(struct columns *columns, int64_t budgets[BUDGETS])
+{
+    snapshot_read_budgets(columns->row, columns->next, budgets);
+    columns->next += 3;
+}
+
+static void read_model_list(struct tier *tier, struct text list, struct arena *arena)
+{
+    tier->all_models = list.data == NULL;
+    while (list.size > 0) {
+        struct text glob = arena_copy(arena, text_trim(text_split(&list, ',')));
+        struct text *models = arena_extend(arena, tier->models, tier->model_count, sizeof *models);
+        if (models && glob.size > 0) {
+            tier->models = models;
+            models[tier->model_count++] = glob;
+        }
+    }
+}
+
+static void read_tier(struct snapshot *snapshot, struct columns *columns)
+{
+    struct tier tier = {.name = next_text(columns)};
+    tier.max_requests = next_limit(columns);
+    tier.window = next_time(columns, SECOND);
+    tier.concurrent = next_limit(columns);
+    tier.by_address = next_flag(columns);
+    next_budgets(columns, tier.budgets);
+    tier.budgets[BUDGET_MINUTE_TOKENS] = next_limit(columns);
+    tier.prepaid = next_flag(columns);
+    tier.max_output = next_limit(columns);
+    tier.default_output = next_limit(columns);
+    tier.strict = next_flag(columns);
+    tier.allow_unbounded = next_text(columns);
+    read_model_list(&tier, next_text(columns), columns->arena);
+    tier.max_message_chars = next_limit(columns);
+    tier.truncates = next_flag(columns);
+    tier.signals.spam_repeats = next_limit(columns);
+    tier.signals.flood_requests = next_limit(columns);
+    tier.signals.volume_chars = next_limit(columns);
+    tier.signals.fuzz_run = next_limit(columns);
+    tier.observes = next_flag(columns);
+    struct tier *tiers = arena_extend(columns->arena, snapshot->tiers, snapshot->tier_count, sizeof tier);
+    if (!columns->arena->failed) {
+        snapshot->tiers = tiers;
+        tiers[snapshot->tier_count++] = tier;
+    }
+}
+
+static void read_upstream(struct snapshot *snapshot, struct columns *columns)
+{
+    struct upstream upstream = {.name = next_text(columns)};
+    upstream.base_url = next_text(columns);
+    upstream.key_env = next_text(columns);
+    upstream.key_file = next_text(columns);
+    upstream.key_header = next_text(columns);
+    upstream.limit_field = next_text(columns);
+    upstream.stream_usage = next_flag(columns);
+    upstream.timeout = next_time(columns, SECOND);
+    upstream.abort_grace = next_time(columns, MILLISECOND);
+    upstream.ca_file = next_text(columns);
+    struct upstream *upstreams =
+        arena_extend(columns->arena, snapshot->upstreams, snapshot->upstream_count, sizeof upstream);
+    if (!columns->arena->failed) {
+        snapshot->upstreams = upstreams;
+        upstreams[snapshot->upstream_count++] = upstream;
+    }
+}
+
+static const struct upstream *find_upstream(const struct snapshot *snapshot, struct text name)
+{
+    for (size_t i = 0; i < snapshot->upstream_count; i++) {
+        if (text_equal(snapshot->upstreams[i].name, name)) {
+            return &snapshot->upstreams[i];
+        }
+    }
+    return NULL;
+}
+
+static void read_model(struct snapshot *snapshot, struct columns *columns)
+{
+    struct model model = {.name = next_text(columns)};
+    model.upstream = find_upstream(snapshot, next_text(columns));
+    model.upstream_model = next_text(columns);
+    model.prices.input = next_price(columns, &model.prices_input);
+    model.prices.output = next_price(columns, &model.prices_output);
+    model.prices.cached = next_price(columns, NULL);
+    model.prices.cache_write = next_price(columns, NULL);
+    model.prices.cache_write_1h = next_price(columns, NULL);
+    model.prices.search = next_price(columns, &model.prices_search);
+    model.default_output = next_limit(columns);
+    model.overhead_tokens = next_limit(columns);
+    model.image_tokens = next_limit(columns);
+    model.file_tokens = next_limit(columns);
+    struct model *models = arena_extend(columns->arena, snapshot->models, snapshot->model_count, sizeof model);
+    if (!columns->arena->failed && model.upstream) {
+        model.is_glob = strpbrk(model.name.data, "*?[") != NULL;
+        snapshot->models = models;
+        models[snapshot->model_count++] = model;
+    }
+}
+
+static void read_settings(struct snapshot *snapshot, struct columns *columns)
+{
+    struct settings *settings = &snapshot->settings;
+    settings->default_model = next_text(columns);
+    settings->anonymous_tier = snapshot_tier(snapshot, next_text(columns));
+    settings->ladder.throttle_score = next_limit(columns);
+    settings->ladder.ban_score = next_limit(columns);
+    settings->ladder.ban = next_time(columns, SECOND);
+    settings->ladder.long_ban_score = next_limit(columns);
+    settings->ladder.long_ban = next_time(columns, SECOND);
+    settings->ladder.decay = next_time(columns, SECOND);
+    next_budgets(columns, settings->budgets);
+    settings->max_body_bytes = number_min(next_limit(columns), INT64_C(1) << 30);
+    settings->mount_prefix = next_text(columns);
+    settings->ledger_days = next_limit(columns);
+    settings->alert_url = next_text(columns);
+    settings->timezone = next_text(columns);
+    settings->full_durability = next_flag(columns);
+    settings->redis_url = next_text(columns);
+}
+
+static void read_anonymous_team(struct snapshot *snapshot, struct columns *columns)
+{
+    next_budgets(columns, snapshot->settings.anonymous_budgets);
+}
+
+static void read_rows(struct snapshot *snapshot, struct database *database, const char *query,
+                      void (*read_row)(struct snapshot *, struct columns *))
+{
+    sqlite3_stmt *rows = database_query(database, query, SQL_ALONE);
+    while (database_next(database, rows)) {
+        read_row(snapshot, &(struct columns){rows, 0, &snapshot->arena});
+    }
+}
+
+struct snapshot *snapshot_load(struct database *database)
+{
+    struct snapshot *snapshot = calloc(1, sizeof *snapshot);
+    if (!snapshot) {
+        database_fail(database, SQLITE_NOMEM, "out of memory");
+        return NULL;
+    }
+    snapshot->references = 1;
+    snapshot_read_budgets(NULL, 0, snapshot->settings.anonymous_budgets);
+    read_rows(snapshot, database, "tiers", read_tier);
+    read_rows(snapshot, database, "upstreams", read_upstream);
+    read_rows(snapshot, database, "models", read_model);
+    read_rows(snapshot, database, "settings", read_settings);
+    read_rows(snapshot, database, "anonymous_team", read_anonymous_team);
+    if (snapshot->arena.failed) {
+        database_fail(database, SQLITE_NOMEM, "out of memory");
+    } else if (!snapshot->settings.timezone.data) {
+        database_fail(database, SQLITE_CORRUPT, "%s has no row in `settings`; restore it from a backup",
+                      database->path);
+    }
+    if (database->error != SQLITE_OK) {
+        snapshot_release(snapshot);
+        return NULL;
+    }
+    return snapshot;
+}
+
+struct snapshot *snapshot_retain(struct snapshot *snapshot)
+{
+    atomic_fetch_add(&snapshot->references, 1);
+    return snapshot;
+}
+
+void snapshot_release(struct snapshot *snapshot)
+{
+    if (snapshot && atomic_fetch_sub(&snapshot->references, 1) == 1) {
+        arena_free(&snapshot->arena);
+        free(snapshot);
+    }
+}
+
+/* SQLite's BINARY order. */
+static int compare_tier(const void *key, const void *tier)
+{
+    struct text a = *(const struct text *)key;
+    struct text b = ((const struct tier *)tier)->name;
+    int order = memcmp(a.data, b.data, a.size < b.size ? a.size : b.size);
+    return order != 0 ? order : (a.size > b.size) - (a.size < b.size);
+}
+
+const struct tier *snapshot_tier(const struct snapshot *snapshot, struct text name)
+{
+    if (!name.data || snapshot->tier_count == 0) {
+        return NULL;
+    }
+    return bsearch(&name, snapshot->tiers, snapshot->tier_count, sizeof(struct tier), compare_tier);
+}
+
+/* 0 if the row does not match. Some real names hold brackets, so equal text is a match whatever GLOB makes of it. */
+static size_t specificity(const struct model *row, const char *model)
+{
+    if (strcmp(row->name.data, model) == 0) {
+        return SIZE_MAX;
+    }
+    return row->is_glob && sqlite3_strglob(row->name.data, model) == 0 ? row->name.size : 0;
+}
+
+size_t snapshot_candidates(const struct snapshot *snapshot, const char *model,
+                           const struct model *candidates[SNAPSHOT_MOST_CANDIDATES])
+{
+    size_t count = 0;
+    size_t best = 1;
+    for (size_t i = 0; i < snapshot->model_count; i++) {
+        size_t rank = specificity(&snapshot->models[i], model);
+        if (rank > best) {
+            best = rank;
+            count = 0;
+        }
+        if (rank == best && count < SNAPSHOT_MOST_CANDIDATES) {
+            candidates[count++] = &snapshot->models[i];
+        }
+    }
+    return count;
+}
+
+bool snapshot_tier_has_model(const struct tier *tier, const char *model)
+{
+    for (size_t i = 0; i < tier->model_count; i++) {
+        if (text_is(tier->models[i], model) || sqlite3_strglob(tier->models[i].data, model) == 0) {
+            return true;
+        }
+    }
+    return tier->all_models;
+}
+
+bool snapshot_tier_allows(const struct tier *tier, const char *unbounded_kind)
+{
+    for (struct text list = tier->allow_unbounded; list.size > 0;) {
+        struct text kind = text_split(&list, ',');
+        if (text_is(kind, "*") || text_is(kind, unbounded_kind)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+const char *snapshot_url(struct text written)
+{
+    bool indirect = written.size >= 4 && text_is_caseless((struct text){written.data, 4}, "env:");
+    const char *url = indirect ? secure_getenv(written.data + 4) : written.data;
+    return url && *url ? url : NULL;
+}

@@ -1,0 +1,108 @@
+/* policy/snapshot.h: the small tables of policy.db (settings, tiers, upstreams, models) as they were at one moment.
+ * A snapshot never changes. Its texts end in a NUL, and a number that the table left NULL is NO_LIMIT. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/database.h"
+#include "limits/party.h"
+
+/* How many upstreams one call may try. */
+#define SNAPSHOT_MOST_CANDIDATES 16
+
+struct settings {
+    struct text default_model;
+    const struct tier *anonymous_tier;
+    struct ladder ladder;
+    int64_t budgets[BUDGETS];
+    int64_t anonymous_budgets[BUDGETS]; /* of the team "anonymous" */
+    int64_t max_body_bytes;
+    struct text mount_prefix; /* "" or "/like/this" */
+    int64_t ledger_days;
+    struct text alert_url; /* as written: see snapshot_url */
+    struct text timezone;
+    bool full_durability;
+    struct text redis_url; /* as written */
+};
+
+struct tier {
+    struct text name;
+    int64_t max_requests;
+    duration window;
+    int64_t concurrent;
+    bool by_address;
+    int64_t budgets[BUDGETS]; /* but for credit, which is the caller's */
+    bool prepaid;
+    int64_t max_output;
+    int64_t default_output;
+    bool strict;
+    struct text allow_unbounded; /* in lower case, without spaces */
+    bool all_models;
+    struct text *models;
+    size_t model_count;
+    int64_t max_message_chars;
+    bool truncates;
+    struct signal_limits signals;
+    bool observes;
+};
+
+struct upstream {
+    struct text name;
+    struct text base_url; /* as written */
+    struct text key_env;
+    struct text key_file;
+    struct text key_header;
+    struct text limit_field;
+    bool stream_usage;
+    duration timeout;
+    duration abort_grace;
+    struct text ca_file;
+};
+
+struct model {
+    struct text name;
+    bool is_glob;
+    const struct upstream *upstream;
+    struct text upstream_model;
+    struct prices prices; /* 0 where there is none */
+    bool prices_input, prices_output, prices_search;
+    int64_t default_output;
+    int64_t overhead_tokens;
+    int64_t image_tokens;
+    int64_t file_tokens;
+};
+
+struct snapshot {
+    atomic_size_t references;
+    struct arena arena;
+    struct settings settings;
+    struct tier *tiers; /* by name */
+    size_t tier_count;
+    struct upstream *upstreams;
+    size_t upstream_count;
+    struct model *models; /* by priority */
+    size_t model_count;
+};
+
+/* Reads one inside the caller's transaction. It has one reference. NULL if the database has failed. */
+struct snapshot *snapshot_load(struct database *database);
+
+struct snapshot *snapshot_retain(struct snapshot *snapshot);
+
+/* Takes NULL. */
+void snapshot_release(struct snapshot *snapshot);
+
+/* NULL if there is none. */
+const struct tier *snapshot_tier(const struct snapshot *snapshot, struct text name);
+
+/* The rows that serve a model, in the order in which to try them. Returns their number. */
+size_t snapshot_candidates(const struct snapshot *snapshot, const char *model,
+                           const struct model *candidates[SNAPSHOT_MOST_CANDIDATES]);
+
+bool snapshot_tier_has_model(const struct tier *tier, const char *model);
+bool snapshot_tier_allows(const struct tier *tier, const char *unbounded_kind);
+
+/* A URL as written, or the value of the variable that "env:NAME" names. NULL if it is absent or that is not set. */
+const char *snapshot_url(struct text written);
+
+/* Reads daily_tokens, daily_usd and monthly_usd from three columns, and sets the other budgets to NO_LIMIT. */
+void snapshot_read_budgets(sqlite3_stmt *row, int column, int64_t budgets[BUDGETS]);

@@ -1,0 +1,47 @@
+/* state/private.h: what the files of state/ share. */
+#pragma once
+
+#include "base/log.h"
+#include "state/state.h"
+#include "state/wal.h"
+
+#include <pthread.h>
+
+struct task_list {
+    struct task *first, *last;
+};
+
+struct state {
+    int64_t worker; /* names this process in leases */
+    bool long_lived;
+    struct log_gate complaints;
+    atomic_int_fast64_t refusals[REFUSAL_CODES]; /* not yet written */
+
+    pthread_mutex_t queue_lock; /* over the next three */
+    struct task_list waiting;
+    struct task_list deferred;
+    bool led; /* some thread is running the waiting tasks, or has been woken to */
+
+    pthread_mutex_t turn; /* over the next five */
+    struct database database;
+    struct wal wal;
+    struct store *store;
+    struct books books;
+    instant file_checked;
+
+    /* For the tending thread alone. */
+    instant next_reaping; /* on the steady clock */
+    instant last_beat;
+};
+
+/* Whether state.db is fit to be written. Call it holding `turn`; on false the database's message says why. */
+bool state_check_file(struct state *state);
+
+void state_complain(struct state *state, const char *fault);
+
+/* batch.c: runs the deferred tasks until none is left or the store fails. */
+void batch_retry_deferred(struct state *state);
+
+/* tending.c */
+void tending_write_refusals(struct state *state);
+void tending_sign_off(struct state *state);

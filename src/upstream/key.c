@@ -1,0 +1,41 @@
+#include "upstream/key.h"
+
+#include "base/log.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum { MOST_FILE_BYTES = 16384 };
+
+static bool is_printable(struct text text)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] < ' ' || text.data[i] > '~') {
+            return false;
+        }
+    }
+    return text.size > 0;
+}
+
+bool key_read(const char *key_env, const char *key_file, struct buffer *key, struct buffer *fault)
+{
+    if (!key_env && !key_file) {
+        return true;
+    }
+    struct buffer file = {0};
+    bool found = key_env ? secure_getenv(key_env) != NULL : buffer_read_file(&file, key_file, MOST_FILE_BYTES);
+    struct text value = text_trim(text_skip_bom(key_env ? text_of(secure_getenv(key_env)) : buffer_text(&file)));
+    bool usable = found && is_printable(value);
+    if (usable) {
+        buffer_add(key, value);
+    } else if (found) {
+        buffer_format(fault, "%s must hold the key alone, on one line of plain ASCII", key_env ? key_env : key_file);
+    } else if (key_env) {
+        buffer_format(fault, "the variable %s is not set; put the key in Tollgate's environment, or use key_file",
+                      key_env);
+    } else {
+        buffer_format(fault, "cannot read the key file %s: %s", key_file, log_reason(errno));
+    }
+    buffer_free(&file);
+    return usable && !key->failed;
+}

@@ -1,0 +1,44 @@
+/* upstream/transfer.h: one POST, whose answer is handed over as it arrives. */
+#pragma once
+
+#include "base/buffer.h"
+#include "upstream/site.h"
+
+enum transfer_end {
+    TRANSFER_COMPLETE,  /* the answer arrived whole */
+    TRANSFER_UNSENT,    /* the request did not reach the other side whole, so it cannot have been acted on */
+    TRANSFER_BROKEN,    /* it was sent, and the connection ended before the answer did */
+    TRANSFER_TIMED_OUT, /* it was sent, and the other side fell silent */
+    TRANSFER_CUT,       /* it was sent, and we stopped reading */
+};
+
+/* The head of an answer. The texts end in a NUL and are "" if the header was not there. */
+struct transfer_head {
+    int status;
+    bool encoded; /* it has a Content-Encoding, which we never ask for */
+    char content_type[96];
+    char retry_after[40];
+    char should_retry[8];
+};
+
+struct transfer {
+    const char *path;             /* after the site's base */
+    const struct buffer *headers; /* lines, each ended by a NUL */
+    struct text body;
+    duration silence; /* how long the other side may say nothing; or NO_LIMIT */
+
+    /* Called with each piece of the answer's body, once `head` is set. False cuts the transfer. */
+    bool (*receive)(struct transfer *transfer, struct text bytes);
+    /* Called after the pieces that arrived together, and when `watch` has become readable. May be NULL. */
+    void (*pause)(struct transfer *transfer, bool watch_is_readable);
+
+    /* These two may be changed by the callbacks. */
+    int watch;      /* a descriptor, or -1; it is reported once */
+    instant cut_at; /* on the steady clock; or NEVER */
+
+    /* Results. */
+    struct transfer_head head; /* its status is 0 until all of it has arrived */
+    char fault[CURL_ERROR_SIZE];
+};
+
+enum transfer_end transfer_run(struct site *site, struct transfer *transfer);

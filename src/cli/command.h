@@ -1,0 +1,46 @@
+/* cli/command.h: what a subcommand is, and what it is called with. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define COMMAND_MOST_OPTIONS 8
+#define COMMAND_MOST_OPERANDS 2
+
+/* The exit status for a mistake in the arguments. */
+#define EXIT_USAGE 2
+
+struct command_option {
+    const char *name;  /* without the dashes */
+    const char *value; /* what --help calls its value; NULL if it takes none */
+    const char *help;
+};
+
+struct invocation {
+    const struct command *command;
+    const char *directory;
+    const char *operands[COMMAND_MOST_OPERANDS]; /* NULL where left out */
+    const char *values[COMMAND_MOST_OPTIONS];    /* in the order of the command's options */
+};
+
+struct command {
+    const char *name;     /* one word or two */
+    const char *operands; /* as --help shows them; those in brackets may be left out. NULL if it takes none */
+    const char *summary;
+    struct command_option options[COMMAND_MOST_OPTIONS];
+    /* Returns the exit status, having logged one line if it failed. */
+    int (*run)(const struct invocation *invocation);
+};
+
+/* The value of one of the command's options: "" if it takes none, NULL if it was not given. */
+const char *command_option(const struct invocation *invocation, const char *name);
+
+/* Leaves `*number` alone if the option was not given. Logs, and returns false, unless it is a whole number above 0. */
+bool command_number(const struct invocation *invocation, const char *name, int64_t *number);
+
+/* Reads the arguments and runs the subcommand, or prints help. Returns the exit status. */
+int command_main(int count, char **arguments);
+
+/* The data directory when no --dir is given. */
+const char *command_default_directory(void);

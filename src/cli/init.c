@@ -1,0 +1,98 @@
+/* cli/init.c: `tollgate init` makes the directory and the two databases. It leaves what exists as it is. */
+#include "cli/commands.h"
+
+#include "base/log.h"
+#include "policy/policy.h"
+#include "state/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool make_directory(const char *directory)
+{
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s", directory);
+    for (char *slash = strchr(path + (*path == '/'), '/'); slash && slash[1]; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path, 0755);
+        *slash = '/';
+    }
+    if (mkdir(directory, 0750) != 0 && errno != EEXIST) {
+        log_line("cannot make the directory %s: %s; name another with --dir or TOLLGATE_DIR", directory,
+                 log_reason(errno));
+        return false;
+    }
+    return true;
+}
+
+static bool make_database(const char *directory, const struct database_schema *schema)
+{
+    struct database database;
+    bool made = database_open(&database, directory, schema, NULL, DATABASE_CREATE);
+    if (!made) {
+        log_line("%s", database.message);
+    }
+    database_close(&database);
+    return made;
+}
+
+static bool give(const char *path, const struct passwd *owner, mode_t mode)
+{
+    /* The owner can write to the directory, and a link of its making must not lead root elsewhere. */
+    bool given = fchownat(AT_FDCWD, path, owner->pw_uid, owner->pw_gid, AT_SYMLINK_NOFOLLOW) == 0 &&
+                 fchmodat(AT_FDCWD, path, mode, AT_SYMLINK_NOFOLLOW) == 0;
+    if (!given && errno != ENOENT) {
+        log_line("cannot give %s to %s: %s; run this as root", path, owner->pw_name, log_reason(errno));
+        return false;
+    }
+    return true;
+}
+
+/* SQLite gives the -wal and -shm files the mode of their database, and the directory's set-group-ID bit gives them its
+ * group, whoever creates them. */
+static bool give_all(const char *directory, const struct passwd *owner)
+{
+    static const char *const files[] = {"policy.db", "policy.db-wal", "policy.db-shm",
+                                        "state.db",  "state.db-wal",  "state.db-shm"};
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s/.", directory);
+    bool given = give(path, owner, S_ISGID | 0770);
+    for (size_t i = 0; i < COUNT_OF(files) && given; i++) {
+        (void)snprintf(path, sizeof path, "%s/%s", directory, files[i]);
+        given = give(path, owner, 0660);
+    }
+    return given;
+}
+
+static int init(const struct invocation *invocation)
+{
+    const char *directory = invocation->directory;
+    const char *name = command_option(invocation, "owner");
+    const struct passwd *owner = name ? getpwnam(name) : NULL; // NOLINT(concurrency-mt-unsafe)
+    if (name && !owner) {
+        log_line("there is no system user '%s'; add one with: adduser --system --group %s", name, name);
+        return EXIT_FAILURE;
+    }
+    if (!make_directory(directory)) {
+        return EXIT_FAILURE;
+    }
+    umask(S_IRWXO);
+    if (!make_database(directory, &policy_schema) || !make_database(directory, &state_schema) ||
+        (owner && !give_all(directory, owner))) {
+        return EXIT_FAILURE;
+    }
+    printf("%s is ready. Edit the policy with: sqlite3 %s/policy.db\n", directory, directory);
+    return EXIT_SUCCESS;
+}
+
+const struct command command_init = {
+    .name = "init",
+    .summary = "make the directory and its two databases, if they are missing",
+    .options = {{"owner", "USER", "the system user that will serve; members of its group can administer"}},
+    .run = init,
+};

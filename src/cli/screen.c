@@ -1,0 +1,101 @@
+/* cli/screen.c: `tollgate screen` tries the rules on lines of {"text": ...}, and says which hit and where. */
+#include "cli/commands.h"
+
+#include "base/log.h"
+#include "gate/inspection.h"
+#include "policy/policy.h"
+#include "policy/rulebook.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static size_t count_characters(const char *bytes, size_t size)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < size; i++) {
+        count += (bytes[i] & 0xC0) != 0x80;
+    }
+    return count;
+}
+
+static void add_hits(const struct screening *screening, struct text text, struct buffer *out)
+{
+    static const char *const actions[] = {[RULE_WARN] = "warn", [RULE_MASK] = "mask", [RULE_REJECT] = "reject"};
+    buffer_add_string(out, ",\"hits\":[");
+    for (size_t i = 0; i < screening->hit_count; i++) {
+        const struct screen_hit *hit = &screening->hits[i];
+        buffer_add_string(out, i > 0 ? ",{\"rule\":" : "{\"rule\":");
+        buffer_add_json(out, hit->rule->name);
+        buffer_format(out, ",\"action\":\"%s\",\"start\":%zu,\"end\":%zu}", actions[hit->rule->action],
+                      count_characters(text.data, hit->span.start), count_characters(text.data, hit->span.end));
+    }
+    buffer_add_string(out, "]");
+}
+
+/* Prints one line for each that it is given, so that answers and texts stay in step. */
+static bool screen_line(struct text line, size_t number, struct rules *rules, const struct tier *tier)
+{
+    struct arena arena = {0};
+    struct buffer out = {0};
+    struct refusal refusal = {0};
+    struct request request;
+    struct inspection inspection = {.screening = {.rules = rules, .arena = &arena}};
+    bool safe = request_read(&request, api_find(TEXT("/v1/screen")), line, &arena, &refusal) &&
+                inspection_run(&inspection, &request, tier, &refusal);
+    bool judged = safe || inspection_is_verdict(&refusal);
+    if (judged) {
+        inspection_write(&inspection, &request, safe, &out);
+        add_hits(&inspection.screening, request.passages[0].text, &out);
+    } else {
+        log_line("line %zu: %s", number, refusal.message);
+        buffer_add_string(&out, "\"is_safe\":false,\"sanitized\":null,\"warnings\":[],\"hits\":[],\"error\":");
+        buffer_add_json(&out, text_of(refusal.message));
+    }
+    printf("{%s}\n", buffer_string(&out));
+    judged = judged && !out.failed && fflush(stdout) == 0;
+    buffer_free(&out);
+    arena_free(&arena);
+    return judged;
+}
+
+static bool screen_lines(struct rules *rules, const struct tier *tier)
+{
+    char *line = NULL;
+    size_t capacity = 0;
+    size_t number = 1;
+    bool all = true;
+    for (ssize_t size; (size = getline(&line, &capacity, stdin)) >= 0; number++) {
+        struct text text = text_trim(text_skip_bom((struct text){line, (size_t)size}));
+        all &= text.size == 0 || screen_line(text, number, rules, tier);
+    }
+    free(line);
+    return all;
+}
+
+static int screen(const struct invocation *invocation)
+{
+    const char *tier_name = command_option(invocation, "tier");
+    struct policy *policy = policy_open(invocation->directory);
+    struct snapshot *snapshot = policy ? policy_snapshot(policy) : NULL;
+    const struct tier *tier = snapshot ? snapshot_tier(snapshot, text_of(tier_name)) : NULL;
+    struct rulebook *rulebook = NULL;
+    if (snapshot && tier_name && !tier) {
+        log_line("there is no tier '%s'; see SELECT name FROM tiers", tier_name);
+    } else if (snapshot) {
+        rulebook = rulebook_open(invocation->directory, NULL);
+    }
+    struct rules *rules = rulebook && rulebook_refresh(rulebook) ? rulebook_rules(rulebook) : NULL;
+    bool done = rules && screen_lines(rules, tier);
+    rules_release(rules);
+    rulebook_close(rulebook);
+    snapshot_release(snapshot);
+    policy_close(policy);
+    return done ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command command_screen = {
+    .name = "screen",
+    .summary = "try the rules on lines of {\"text\": ...} from standard input",
+    .options = {{"tier", "TIER", "also apply this tier's max_message_chars"}},
+    .run = screen,
+};

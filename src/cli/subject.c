@@ -1,0 +1,94 @@
+#include "cli/subject.h"
+
+#include "base/log.h"
+
+#include <stdio.h>
+
+static bool read_address(struct subject *subject, const char *address)
+{
+    subject->address = caller_address_key(address);
+    return strcmp(subject->address.string, "unknown") != 0;
+}
+
+static bool find_visitor(struct subject *subject, const char *name)
+{
+    if (!read_address(subject, text_starts(text_of(name), "ip:") ? name + strlen("ip:") : name)) {
+        log_line("there is no user '%s'; `tollgate token list` shows those with tokens", name);
+        return false;
+    }
+    caller_become_visitor(&subject->caller, &subject->address, &subject->arena);
+    if (!subject->caller.tier) {
+        log_line("'%s' is an address, and callers without a token are refused anyway: settings.anonymous_tier is NULL",
+                 name);
+    }
+    return subject->caller.tier != NULL;
+}
+
+static bool find_person(struct subject *subject, const char *name)
+{
+    struct caller *caller = &subject->caller;
+    if (*name == '\0' || strlen(name) > PARTY_NAME_BYTES) {
+        log_line("--end-user takes a name of 1 to %d bytes", PARTY_NAME_BYTES);
+        return false;
+    }
+    if (!caller->end_user_tier) {
+        log_line("the user '%s' has no end users: none of its tokens has an end_user_tier", caller->user.data);
+        return false;
+    }
+    return policy_find_person(subject->service->policy, text_of(name), &subject->arena, caller);
+}
+
+static bool find_address(struct subject *subject, const char *address)
+{
+    if (!read_address(subject, address)) {
+        log_line("--address takes an IPv4 or IPv6 address, not '%s'", address);
+        return false;
+    }
+    if (!subject->caller.tier->by_address || subject->caller.is_visitor) {
+        log_line("the limits of '%s' do not go by address; leave --address out", subject->caller.user.data);
+        return false;
+    }
+    return true;
+}
+
+bool subject_open(struct subject *subject, const struct invocation *invocation)
+{
+    const char *name = invocation->operands[0];
+    const char *person = command_option(invocation, "end-user");
+    const char *address = command_option(invocation, "address");
+    *subject = (struct subject){.service = service_open(invocation->directory, SERVICE_COMMAND, 0)};
+    if (!subject->service ||
+        !policy_find_user(subject->service->policy, text_trim(text_of(name)), &subject->arena, &subject->caller) ||
+        (!subject->caller.tier && !find_visitor(subject, name)) || (person && !find_person(subject, person)) ||
+        (address && !find_address(subject, address))) {
+        return false;
+    }
+    subject->party = caller_party(&subject->caller, address ? &subject->address : NULL);
+    errand_prepare(&subject->errand);
+    subject->errand.ticket.party = &subject->party;
+    return true;
+}
+
+bool subject_run(struct subject *subject, unsigned steps)
+{
+    return errand_run(subject->service->state, &subject->errand, steps) == STORE_DONE;
+}
+
+void subject_print(const struct subject *subject, const char *format, ...)
+{
+    struct buffer line = {0};
+    party_describe(&subject->party.members[0].id, &line);
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vformat(&line, format, arguments);
+    va_end(arguments);
+    puts(buffer_string(&line));
+    buffer_free(&line);
+}
+
+void subject_close(struct subject *subject)
+{
+    caller_release(&subject->caller);
+    arena_free(&subject->arena);
+    service_close(subject->service);
+}

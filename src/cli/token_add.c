@@ -1,0 +1,87 @@
+/* cli/token_add.c: `tollgate token add` makes a token, and its user if that is missing. */
+#include "cli/commands.h"
+
+#include "base/digest.h"
+#include "base/log.h"
+#include "policy/policy.h"
+#include "sql.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { SECRET_BYTES = 24 };
+
+static struct sql_value option_value(const struct invocation *invocation, const char *name)
+{
+    return SQL_TEXT(text_trim(text_of(command_option(invocation, name))));
+}
+
+static void require_tier(struct database *policy, struct sql_value tier)
+{
+    if (tier.text.data && database_number(policy, "has_tier", SQL_WITH(tier)) == 0) {
+        database_fail(policy, SQLITE_CONSTRAINT, "there is no tier '%.*s'; see SELECT name FROM tiers in %s",
+                      TEXT_ARGS(tier.text), policy->path);
+    }
+}
+
+static void add_token(struct database *policy, const struct invocation *invocation, const struct digest *hash)
+{
+    struct sql_value user = SQL_TEXT(text_trim(text_of(invocation->operands[0])));
+    struct sql_value tier = option_value(invocation, "tier");
+    struct sql_value end_user_tier = option_value(invocation, "end-user-tier");
+    struct sql_value expires = option_value(invocation, "expires");
+    require_tier(policy, tier);
+    require_tier(policy, end_user_tier);
+    if (expires.text.data && database_number(policy, "is_date", SQL_WITH(expires)) == 0) {
+        database_fail(policy, SQLITE_CONSTRAINT,
+                      "--expires takes a date as YYYY-MM-DD or 'YYYY-MM-DD HH:MM', not '%.*s'",
+                      TEXT_ARGS(expires.text));
+    }
+    database_run(policy, "add_user", SQL_WITH(user, tier));
+    if (database_number(policy, "user_has_other_tier", SQL_WITH(user, tier)) != 0) {
+        database_fail(
+            policy, SQLITE_CONSTRAINT,
+            "the user '%.*s' exists on another tier; leave --tier out, or change it with UPDATE users SET tier",
+            TEXT_ARGS(user.text));
+    }
+    database_run(policy, "add_token",
+                 SQL_WITH(SQL_BLOB(digest_text(hash)), user, option_value(invocation, "label"), expires,
+                          SQL_NUMBER(command_option(invocation, "admin") != NULL), end_user_tier));
+}
+
+static int token_add(const struct invocation *invocation)
+{
+    uint8_t secret[SECRET_BYTES];
+    char token[2 * SECRET_BYTES + 4] = "tg_";
+    digest_random(secret, sizeof secret);
+    text_write_hex(token + strlen(token), secret, sizeof secret);
+    struct digest hash;
+    struct database policy;
+    if (database_open(&policy, invocation->directory, &policy_schema, sql_token_queries, DATABASE_WRITE) &&
+        database_begin(&policy, true)) {
+        if (!digest_token(text_of(token), &hash)) {
+            database_fail(&policy, SQLITE_ERROR, "OpenSSL has no SHA3-256");
+        }
+        add_token(&policy, invocation, &hash);
+    }
+    bool added = database_commit(&policy);
+    if (added) {
+        puts(token);
+    } else {
+        log_line("%s", policy.message);
+    }
+    database_close(&policy);
+    return added ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command command_token_add = {
+    .name = "token add",
+    .operands = "USER",
+    .summary = "make a token, and its user if that is missing; it is shown this once",
+    .options = {{"tier", "TIER", "the tier of a new user (default: free)"},
+                {"label", "TEXT", "a note on what the token is for"},
+                {"expires", "DATE", "when it stops working, in UTC: YYYY-MM-DD or 'YYYY-MM-DD HH:MM'"},
+                {"admin", NULL, "let it open /admin and /metrics"},
+                {"end-user-tier", "TIER", "for an app: the tier of each person that it names"}},
+    .run = token_add,
+};

@@ -1,0 +1,212 @@
+#include "gate/attempt.h"
+
+#include "gate/answer.h"
+#include "upstream/key.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+/* After a stream's closing event, how long to wait for the end of the transfer, which lets its connection be reused. */
+#define LINGER (200 * MILLISECOND)
+
+enum { MOST_FORWARDED = 32 };
+
+static bool is_echo(const struct upstream *upstream)
+{
+    return text_is_caseless(upstream->base_url, "echo:");
+}
+
+struct attempt attempt_for(struct call *call, const struct model *model)
+{
+    const struct upstream *upstream = model->upstream;
+    const char *url = is_echo(upstream) ? NULL : snapshot_url(upstream->base_url);
+    return (struct attempt){
+        .call = call,
+        .model = model,
+        .site = url ? sites_find(call->service->sites, url, upstream->ca_file) : NULL,
+        .relayed.quota = &call->quota,
+        .end = TRANSFER_UNSENT,
+    };
+}
+
+static void open_reply(struct attempt *attempt)
+{
+    struct call *call = attempt->call;
+    const struct transfer_head *head = &attempt->transfer.head;
+    struct text type = text_of(head->content_type);
+    bool events = text_is_caseless(text_trim(text_split(&type, ';')), "text/event-stream") && !head->encoded;
+    call->outcome.reply = reply_open(&call->request, head->status, events, &call->quota);
+    attempt->overflowed = !call->outcome.reply;
+    if (call->outcome.reply && reply_is_stream(call->outcome.reply)) {
+        answer_begin_stream(call, head->status);
+        /* No failover can follow, and a stream may stay open for long. */
+        call_drop_request(call);
+    }
+}
+
+/* Opens the reply once the answer's head is there. False if there is none to feed. */
+static bool has_reply(struct attempt *attempt)
+{
+    if (!attempt->call->outcome.reply && !attempt->overflowed && attempt->transfer.head.status != 0) {
+        open_reply(attempt);
+    }
+    return attempt->call->outcome.reply != NULL;
+}
+
+static bool receive(struct transfer *transfer, struct text bytes)
+{
+    struct attempt *attempt = (struct attempt *)transfer;
+    attempt->overflowed = !has_reply(attempt) || !reply_feed(attempt->call->outcome.reply, bytes, &attempt->relayed) ||
+                          attempt->relayed.failed;
+    return !attempt->overflowed;
+}
+
+static void pass_on(struct transfer *transfer, bool client_left)
+{
+    struct attempt *attempt = (struct attempt *)transfer;
+    struct call *call = attempt->call;
+    bool was_streaming = call->outcome.streaming;
+    bool closed = has_reply(attempt) && reply_is_closed(call->outcome.reply);
+    call->client_gone |= client_left;
+    if (call->outcome.streaming && (attempt->relayed.size > 0 || !was_streaming)) {
+        answer_more(call, buffer_text(&attempt->relayed));
+        attempt->relayed.size = 0;
+    }
+    duration grace = attempt->model->upstream->abort_grace;
+    if (closed || (call->client_gone && grace != NO_LIMIT)) {
+        transfer->cut_at = number_min(transfer->cut_at, clock_steady() + (closed ? LINGER : grace));
+    }
+}
+
+static void end_line(struct buffer *headers)
+{
+    buffer_add(headers, (struct text){"", 1});
+}
+
+/* The workspace chooses who is billed, which is not the caller's to say. */
+static bool is_forwarded(struct text name, struct text value)
+{
+    for (size_t i = 0; i < value.size; i++) {
+        if (iscntrl((unsigned char)value.data[i])) {
+            return false;
+        }
+    }
+    return value.size > 0 && strspn(name.data, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == name.size &&
+           ((text_starts(name, "HTTP_ANTHROPIC_") && !text_is(name, "HTTP_ANTHROPIC_WORKSPACE_ID")) ||
+            text_is(name, "HTTP_OPENAI_BETA"));
+}
+
+static void add_client_headers(const struct exchange *exchange, struct buffer *headers)
+{
+    size_t count = 0;
+    for (char **variable = exchange->variables; *variable && count < MOST_FORWARDED; variable++) {
+        if (strncmp(*variable, "HTTP_AN", 7) != 0 && strncmp(*variable, "HTTP_OP", 7) != 0) {
+            continue;
+        }
+        struct text value = text_of(*variable);
+        struct text name = text_split(&value, '=');
+        if (!is_forwarded(name, value)) {
+            continue;
+        }
+        for (size_t i = strlen("HTTP_"); i < name.size; i++) {
+            buffer_add(headers, (struct text){&(char){name.data[i] == '_' ? '-' : (char)tolower(name.data[i])}, 1});
+        }
+        buffer_format(headers, ": %.*s", TEXT_ARGS(value));
+        end_line(headers);
+        count++;
+    }
+}
+
+static void add_headers(const struct attempt *attempt, struct buffer *headers)
+{
+    /* Without the empty Expect, libcurl waits a second before it sends a large body. */
+    static const char fixed[] = "Content-Type: application/json\0Expect:\0User-Agent: tollgate/" TOLLGATE_VERSION;
+    buffer_add(headers, (struct text){fixed, sizeof fixed});
+    if (attempt->key.size > 0) {
+        struct text name = attempt->model->upstream->key_header;
+        bool bearer = text_is(name, "authorization");
+        buffer_add(headers, bearer ? TEXT("Authorization") : name);
+        buffer_add(headers, bearer ? TEXT(": Bearer ") : TEXT(": "));
+        buffer_add(headers, buffer_text(&attempt->key));
+        end_line(headers);
+    }
+    add_client_headers(attempt->call->exchange, headers);
+}
+
+static struct request_target target_of(const struct attempt *attempt)
+{
+    const struct model *model = attempt->model;
+    const struct upstream *upstream = model->upstream;
+    const char *by_host = attempt->site && site_is_openai(attempt->site) ? "max_completion_tokens" : "max_tokens";
+    return (struct request_target){
+        .model = model->upstream_model.data ? model->upstream_model : attempt->call->model,
+        .output_limit = attempt->call->dealings->errand.ticket.verdict.grant.output,
+        .limit_field = upstream->limit_field.data ? upstream->limit_field.data : by_host,
+        .stream_usage = upstream->stream_usage,
+    };
+}
+
+static void echo(struct attempt *attempt, struct buffer *answer)
+{
+    struct transfer *transfer = &attempt->transfer;
+    struct request_target target = target_of(attempt);
+    request_echo(&attempt->call->request, &target, answer);
+    if (!answer->failed) {
+        transfer->head.status = 200;
+        (void)snprintf(transfer->head.content_type, sizeof transfer->head.content_type, "%s",
+                       attempt->call->request.stream ? "text/event-stream" : "application/json");
+        attempt->end = receive(transfer, buffer_text(answer)) ? TRANSFER_COMPLETE : TRANSFER_CUT;
+        pass_on(transfer, false);
+    }
+}
+
+static void post(struct attempt *attempt, struct buffer *body)
+{
+    struct call *call = attempt->call;
+    const struct upstream *upstream = attempt->model->upstream;
+    struct transfer *transfer = &attempt->transfer;
+    struct buffer headers = {0};
+    struct buffer fault = {0};
+    if (!attempt->site) {
+        buffer_add_string(&fault, "the variable that its base_url names is not set");
+    } else if (key_read(upstream->key_env.data, upstream->key_file.data, &attempt->key, &fault)) {
+        struct request_target target = target_of(attempt);
+        request_write(&call->request, &target, body);
+        add_headers(attempt, &headers);
+    }
+    if (headers.size > 0 && !body->failed) {
+        transfer->path = call->api->upstream_path;
+        transfer->headers = &headers;
+        transfer->body = buffer_text(body);
+        transfer->silence = upstream->timeout;
+        transfer->watch = call->request.stream && upstream->abort_grace != NO_LIMIT ? call->exchange->departure : -1;
+        attempt->end = transfer_run(attempt->site, transfer);
+    } else if (fault.size > 0) {
+        (void)snprintf(transfer->fault, sizeof transfer->fault, "%s", buffer_string(&fault));
+    }
+    buffer_free(&headers);
+    buffer_free(&fault);
+}
+
+void attempt_make(struct attempt *attempt)
+{
+    struct outcome *outcome = &attempt->call->outcome;
+    struct buffer bytes = {.quota = &attempt->call->quota};
+    reply_close(outcome->reply);
+    outcome->reply = NULL;
+    attempt->transfer =
+        (struct transfer){.receive = receive, .pause = pass_on, .cut_at = NEVER, .fault = "out of memory"};
+    (is_echo(attempt->model->upstream) ? echo : post)(attempt, &bytes);
+    attempt->overflowed |= bytes.failed;
+    buffer_free(&bytes);
+    if (outcome->reply) {
+        bool intact = attempt->end == TRANSFER_COMPLETE || reply_is_closed(outcome->reply);
+        attempt->summary = reply_finish(outcome->reply, intact && !attempt->overflowed);
+    }
+}
+
+void attempt_free(struct attempt *attempt)
+{
+    buffer_free(&attempt->key);
+    buffer_free(&attempt->relayed);
+}

@@ -1,0 +1,83 @@
+#include "gate/call.h"
+
+#include <stdio.h>
+
+static void note_address(struct call *call)
+{
+    struct text address = exchange_variable(call->exchange, "REMOTE_ADDR");
+    size_t size = address.data ? strspn(address.data, "0123456789abcdefABCDEF:.") : 0;
+    bool plausible = size > 1 && size < sizeof call->address;
+    (void)snprintf(call->address, sizeof call->address, "%.*s", plausible ? (int)size : -1,
+                   plausible ? address.data : "unknown");
+}
+
+bool call_begin(struct call *call, struct service *service, struct exchange *exchange)
+{
+    *call = (struct call){.service = service, .exchange = exchange, .id = "req_", .began = clock_steady()};
+    call->method = exchange_variable(exchange, "REQUEST_METHOD");
+    note_address(call);
+    struct request_id id;
+    digest_random(id.bytes, sizeof id.bytes);
+    text_write_hex(call->id + strlen(call->id), id.bytes, sizeof id.bytes);
+    if (!service) {
+        return call_refuse_unavailable(call);
+    }
+    if (++service->running > service->capacity) {
+        return refuse(&call->refusal, REFUSAL_UNAVAILABLE, NULL,
+                      "The gateway is serving all the calls it can. Try again in a moment.");
+    }
+    struct dealings *dealings = call->dealings = arena_alloc(&call->arena, 1, sizeof *dealings);
+    if (!dealings) {
+        return refuse_for_memory(&call->refusal);
+    }
+    errand_prepare(&dealings->errand);
+    dealings->errand.ticket.id = id;
+    dealings->errand.ticket.party = &dealings->party;
+    return true;
+}
+
+void call_drop_request(struct call *call)
+{
+    if (call->dealings) {
+        struct ticket *ticket = &call->dealings->errand.ticket;
+        ticket->conduct = (struct conduct){0};
+        ticket->reference_count = 0;
+    }
+    rules_release(call->inspection.screening.rules);
+    call->inspection = (struct inspection){0};
+    call->request = (struct request){0};
+    arena_free(&call->scratch);
+    buffer_free(&call->body);
+}
+
+void call_end(struct call *call)
+{
+    call_drop_request(call);
+    reply_close(call->outcome.reply);
+    buffer_free(&call->outcome.headers);
+    caller_release(&call->caller);
+    if (call->leased) {
+        call->dealings->errand.ticket.steps = STEP_SETTLE;
+        state_defer(call->service->state, &call->dealings->errand.task, &call->arena);
+    }
+    arena_free(&call->arena);
+    if (call->service) {
+        call->service->visitors -= call->counts_as_visitor;
+        call->service->running--;
+    }
+}
+
+void call_audit(const struct call *call, const char *what, const char *label, struct text detail, bool quoted)
+{
+    const struct caller *caller = &call->caller;
+    struct audit_event event = {what,     label,         detail,       quoted,
+                                call->id, call->address, caller->user, caller->person.name};
+    audit_write(&call->service->audit, &event);
+}
+
+bool call_refuse_unavailable(struct call *call)
+{
+    return refuse(&call->refusal, REFUSAL_UNAVAILABLE, NULL,
+                  "The gateway cannot reach its databases, so it makes no calls. Try again in a moment; if this lasts, "
+                  "the operator will find the cause in its log.");
+}

@@ -1,0 +1,92 @@
+/* gate/dealings.c: takes a call's ticket to the store, and turns the verdict into headers, warnings and log lines. */
+#include "gate/steps.h"
+
+#include "gate/warning.h"
+
+static struct allowance request_allowance(const struct member *member, const struct position *position)
+{
+    return (struct allowance){
+        .applies = member->max_requests != NO_LIMIT,
+        .limit = position->max_requests,
+        .remaining = number_max(0, position->max_requests - position->passed),
+        .span = member->window,
+        .next = position->next_slot,
+        .reset = position->all_slots,
+    };
+}
+
+/* Of the token limits, the one with least left. A person is shown its own alone. */
+static struct allowance token_allowance(const struct party *party, const struct verdict *verdict)
+{
+    static const enum budget budgets[] = {BUDGET_DAILY_TOKENS, BUDGET_MINUTE_TOKENS};
+    struct allowance least = {.remaining = NO_LIMIT};
+    size_t shown = party->members[0].id.kind == ACCOUNT_END_USER ? 1 : party->count;
+    for (size_t i = 0; i < shown * COUNT_OF(budgets); i++) {
+        enum budget budget = budgets[i % COUNT_OF(budgets)];
+        const struct position *position = &verdict->positions[i / COUNT_OF(budgets)];
+        int64_t limit = party->members[i / COUNT_OF(budgets)].budgets[budget];
+        bool slides = budget == BUDGET_MINUTE_TOKENS;
+        int64_t remaining = number_max(0, limit - position->spent[budget] - (slides ? position->held[budget] : 0));
+        if (limit != NO_LIMIT && remaining < least.remaining) {
+            least = (struct allowance){.applies = true, .limit = limit, .remaining = remaining};
+            least.reset = slides ? position->minute_left : verdict->calendar.day_end - verdict->now;
+        }
+    }
+    return least;
+}
+
+static void take_note(struct call *call, const struct ticket *ticket)
+{
+    const struct verdict *verdict = &ticket->verdict;
+    call->leased = (call->leased || verdict->leased) && !verdict->released && !(ticket->steps & STEP_SETTLE);
+    call->has_position = true;
+    call->requests = request_allowance(&ticket->party->members[0], &verdict->positions[0]);
+    call->tokens = token_allowance(ticket->party, verdict);
+    call->warnings |= verdict->signals;
+    call->warnings |= verdict->positions[0].throttle_left > 0 ? WARNING_THROTTLED : 0;
+    call->warnings |= verdict->grant.lowered && verdict->admitted ? WARNING_OUTPUT_LOWERED : 0;
+    if (verdict->struck && (verdict->signals != 0 || verdict->sanction != SANCTION_WARNING)) {
+        struct buffer detail = {0};
+        buffer_format(&detail, "%s enforced=%d signals=\"", sanction_name(verdict->sanction),
+                      !ticket->party->members[0].observes);
+        warning_list(verdict->signals, "", &detail);
+        buffer_add_string(&detail, "\"");
+        call_audit(call, "sanction", "sanction", buffer_text(&detail), false);
+        buffer_free(&detail);
+    }
+}
+
+static bool visit_store(struct call *call, unsigned steps)
+{
+    struct errand *errand = &call->dealings->errand;
+    enum store_result result = call->store_failed ? STORE_FAILED : errand_run(call->service->state, errand, steps);
+    if (result == STORE_DONE) {
+        take_note(call, &errand->ticket);
+        return true;
+    }
+    call->store_failed = true;
+    /* Giving back a lease that was never taken does no harm. */
+    call->leased |= result == STORE_UNKNOWN && steps & STEP_ENTER;
+    return false;
+}
+
+bool dealings_run(struct call *call, unsigned steps)
+{
+    if (!visit_store(call, steps)) {
+        return call_refuse_unavailable(call);
+    }
+    const struct refusal *refusal = &call->dealings->errand.ticket.verdict.refusal;
+    if (refusal->code != REFUSAL_NONE) {
+        call->refusal = *refusal;
+    }
+    return refusal->code == REFUSAL_NONE;
+}
+
+void dealings_conclude(struct call *call)
+{
+    if (call->leased) {
+        visit_store(call, STEP_SETTLE);
+    } else if (call->caller.tier && !call->has_position && call->refusal.code != REFUSAL_UNAVAILABLE) {
+        visit_store(call, 0);
+    }
+}

@@ -1,0 +1,13 @@
+#include "gate/exchange.h"
+
+struct text exchange_variable(const struct exchange *exchange, const char *name)
+{
+    size_t size = strlen(name);
+    for (char **variable = exchange->variables; *variable; variable++) {
+        if (**variable == *name && strncmp(*variable, name, size) == 0 && (*variable)[size] == '=') {
+            struct text value = text_trim(text_of(*variable + size + 1));
+            return value.size > 0 ? value : (struct text){0};
+        }
+    }
+    return (struct text){0};
+}

@@ -1,0 +1,70 @@
+#include "gate/inspection.h"
+
+#include "gate/warning.h"
+
+#include <inttypes.h>
+
+static bool cap_length(struct inspection *inspection, struct request *request, const struct tier *tier,
+                       struct refusal *refusal)
+{
+    if (!tier || tier->max_message_chars == NO_LIMIT || request->api->purpose == API_EMBEDS) {
+        return true;
+    }
+    bool truncated = false;
+    bool fits = request_cap_messages(request, tier->max_message_chars, tier->truncates, &truncated, refusal);
+    inspection->warnings |= truncated ? WARNING_TRUNCATED : 0;
+    return fits;
+}
+
+static bool screen_passage(struct screening *screening, struct request *request, size_t index)
+{
+    const struct passage *passage = &request->passages[index];
+    struct screen_place place = {passage->message, passage->user_turn, passage->newest, passage->fixed};
+    bool done = screen_text(screening, passage->text, place);
+    for (size_t i = 0; done && i < screening->mask_count; i++) {
+        done = request_mask(request, index, screening->masks[i].start, screening->masks[i].end);
+    }
+    return done;
+}
+
+bool inspection_run(struct inspection *inspection, struct request *request, const struct tier *tier,
+                    struct refusal *refusal)
+{
+    struct screening *screening = &inspection->screening;
+    if (!cap_length(inspection, request, tier, refusal)) {
+        return false;
+    }
+    for (size_t i = 0; i < request->passage_count; i++) {
+        if (!screen_passage(screening, request, i)) {
+            return refuse_for_memory(refusal);
+        }
+    }
+    const struct screen_hit *rejection = &screening->rejection;
+    inspection->warnings |= screening->warned || rejection->rule ? WARNING_RULE : 0;
+    inspection->warnings |= screening->masked ? WARNING_MASKED : 0;
+    if (!rejection->rule) {
+        return true;
+    }
+    if (rejection->message < 0) {
+        return refuse(refusal, REFUSAL_CONTENT_REJECTED, NULL,
+                      "The request holds text that this service does not accept. Reword it and send it again.");
+    }
+    return refuse(refusal, REFUSAL_CONTENT_REJECTED, NULL,
+                  "The message at index %" PRId64 " holds text that this service does not accept. Reword or remove it, "
+                  "or start a new conversation.",
+                  rejection->message);
+}
+
+bool inspection_is_verdict(const struct refusal *refusal)
+{
+    return refusal->code == REFUSAL_CONTENT_REJECTED || refusal->code == REFUSAL_MESSAGE_TOO_LONG;
+}
+
+void inspection_write(const struct inspection *inspection, const struct request *request, bool safe, struct buffer *out)
+{
+    buffer_format(out, "\"is_safe\":%s,\"sanitized\":", safe ? "true" : "false");
+    request_write_passage(request, 0, out);
+    buffer_add_string(out, ",\"warnings\":[");
+    warning_list(inspection->warnings, "\"", out);
+    buffer_add_string(out, "]");
+}

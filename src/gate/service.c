@@ -1,0 +1,183 @@
+#include "gate/service.h"
+
+#include "base/log.h"
+#include "upstream/key.h"
+
+#include <malloc.h>
+#include <stdlib.h>
+
+static void keep_state(struct service *service)
+{
+    state_tend(service->state);
+}
+
+static void tidy(struct service *service)
+{
+    struct snapshot *snapshot = policy_snapshot(service->policy);
+    if (snapshot) {
+        state_prune(service->state, snapshot->settings.ledger_days);
+    }
+    snapshot_release(snapshot);
+    sites_trim(service->sites);
+    audit_summarise(&service->audit);
+    /* malloc keeps what a burst has freed, unless it is asked. */
+    if (service->running == 0) {
+        malloc_trim(0);
+    }
+}
+
+static void follow_rules(struct service *service)
+{
+    rulebook_refresh(service->rulebook);
+}
+
+/* False once the service is stopping. */
+static bool rest(struct service *service, duration time)
+{
+    instant until = clock_steady() + time;
+    struct timespec deadline = {.tv_sec = until / SECOND, .tv_nsec = until % SECOND * 1000};
+    pthread_mutex_lock(&service->lock);
+    while (!service->stopping && pthread_cond_timedwait(&service->stop, &service->lock, &deadline) == 0) {
+    }
+    bool goes_on = !service->stopping;
+    pthread_mutex_unlock(&service->lock);
+    return goes_on;
+}
+
+static void *do_chore(void *context)
+{
+    struct chore *chore = context;
+    while (rest(chore->service, chore->pause)) {
+        chore->work(chore->service);
+    }
+    return NULL;
+}
+
+/* Each has a thread of its own, so that none can make the process look dead by being slow. */
+static bool start_chore(struct service *service, void (*work)(struct service *), duration pause)
+{
+    struct chore *chore = &service->chores[service->chore_count];
+    *chore = (struct chore){.service = service, .work = work, .pause = pause};
+    int error = pthread_create(&chore->thread, NULL, do_chore, chore);
+    if (error != 0) {
+        log_line("cannot start a thread: %s", log_reason(error));
+    }
+    service->chore_count += error == 0;
+    return error == 0;
+}
+
+/* The others may work, so an upstream without its key does not keep the pool from starting. */
+static void warn_of_keys(const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->upstream_count; i++) {
+        const struct upstream *upstream = &snapshot->upstreams[i];
+        struct buffer key = {0};
+        struct buffer fault = {0};
+        if (!key_read(upstream->key_env.data, upstream->key_file.data, &key, &fault)) {
+            log_line("upstream %s has no key: %s", upstream->name.data, buffer_string(&fault));
+        }
+        buffer_free(&key);
+        buffer_free(&fault);
+    }
+}
+
+static bool open_state(struct service *service, const struct settings *settings)
+{
+    if (!clock_set_zone(settings->timezone.data)) {
+        log_line("settings.timezone is '%s', which is no IANA name that this system knows; use one like 'Europe/Paris'",
+                 settings->timezone.data);
+        return false;
+    }
+    struct state_options options = {.directory = service->directory,
+                                    .redis_url = snapshot_url(settings->redis_url),
+                                    .full_durability = settings->full_durability,
+                                    .long_lived = service->mode == SERVICE_POOL};
+    if (settings->redis_url.data && !options.redis_url) {
+        log_line("settings.redis_url is %s, and that variable is not set", settings->redis_url.data);
+        return false;
+    }
+    service->state = state_open(&options);
+    return service->state != NULL;
+}
+
+static bool start_serving(struct service *service, const struct snapshot *snapshot)
+{
+    if (service->mode == SERVICE_POOL) {
+        warn_of_keys(snapshot);
+        service->rulebook = rulebook_open(service->directory, NULL);
+        if (!service->rulebook || !rulebook_refresh(service->rulebook) ||
+            !start_chore(service, follow_rules, 200 * MILLISECOND) || !start_chore(service, tidy, SECOND)) {
+            return false;
+        }
+    }
+    /* Under CGI this is when the calls of processes that died give back their slots. */
+    state_tend(service->state);
+    return start_chore(service, keep_state, 500 * MILLISECOND);
+}
+
+struct service *service_open(const char *directory, enum service_mode mode, size_t capacity)
+{
+    struct service *service = calloc(1, sizeof *service);
+    struct sites *sites = service ? sites_open() : NULL;
+    if (!sites) {
+        log_line("out of memory");
+        free(service);
+        return NULL;
+    }
+    service->mode = mode;
+    service->directory = directory;
+    service->capacity = capacity;
+    service->sites = sites;
+    audit_begin(&service->audit);
+    pthread_condattr_t steady;
+    pthread_condattr_init(&steady);
+    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
+    pthread_cond_init(&service->stop, &steady);
+    pthread_mutex_init(&service->lock, NULL);
+
+    service->policy = policy_open(directory);
+    struct snapshot *snapshot = service->policy ? policy_snapshot(service->policy) : NULL;
+    bool open = snapshot && open_state(service, &snapshot->settings) &&
+                (mode == SERVICE_COMMAND || start_serving(service, snapshot));
+    snapshot_release(snapshot);
+    if (!open) {
+        service_close(service);
+        return NULL;
+    }
+    return service;
+}
+
+void service_close(struct service *service)
+{
+    if (!service) {
+        return;
+    }
+    pthread_mutex_lock(&service->lock);
+    service->stopping = true;
+    pthread_cond_broadcast(&service->stop);
+    pthread_mutex_unlock(&service->lock);
+    for (size_t i = 0; i < service->chore_count; i++) {
+        pthread_join(service->chores[i].thread, NULL);
+    }
+    if (service->mode == SERVICE_CGI && service->state) {
+        tidy(service);
+    }
+    audit_end(&service->audit);
+    state_close(service->state, 30 * SECOND);
+    rulebook_close(service->rulebook);
+    policy_close(service->policy);
+    sites_close(service->sites);
+    free(service);
+}
+
+struct rules *service_rules(struct service *service)
+{
+    /* A CGI request that is refused before it is screened need not load them. */
+    if (!service->rulebook) {
+        service->rulebook = rulebook_open(service->directory, NULL);
+        if (!service->rulebook || !rulebook_refresh(service->rulebook)) {
+            return NULL;
+        }
+    }
+    return rulebook_rules(service->rulebook);
+}

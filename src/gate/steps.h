@@ -1,0 +1,47 @@
+/* gate/steps.h: the steps that gate.c puts in order. Each returns false, with a refusal, to end the request. */
+#pragma once
+
+#include "gate/call.h"
+
+/* identity.c */
+
+/* Reads the policy and looks up the token. The caller may still be unknown afterwards. */
+bool identity_look_up(struct call *call);
+/* Refuses a caller that is not known. */
+bool identity_require(struct call *call);
+/* Sets the person of an app's token, if a header names one. */
+bool identity_name_by_header(struct call *call);
+bool identity_name_person(struct call *call, struct text name);
+
+/* dealings.c */
+
+/* Runs steps of the call's ticket, and takes note of what follows. */
+bool dealings_run(struct call *call, unsigned steps);
+/* Settles the call if it holds a lease, and makes sure that the rate-limit headers are known. It cannot fail. */
+void dealings_conclude(struct call *call);
+
+/* body.c */
+
+bool body_read(struct call *call);
+/* Reads and discards what is left: web servers turn an answer to an unread body into a 502. */
+void body_drain(struct call *call);
+/* Gives a failure for want of memory its cause, where that was a cap. */
+void body_explain_shortage(struct call *call);
+
+/* demand.c */
+
+bool demand_choose_models(struct call *call);
+bool demand_refuse_unbounded(struct call *call);
+/* Fills in the ticket's demand and the ledger row. */
+bool demand_prepare(struct call *call, const struct request_size *size);
+
+/* relay.c */
+
+/* Calls the model, relays all of its answer but the end, and fills in the settlement. */
+bool relay_call(struct call *call);
+
+/* listings.c */
+
+bool listings_models(struct call *call);
+bool listings_usage(struct call *call);
+bool listings_health(struct call *call);

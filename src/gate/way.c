@@ -1,0 +1,218 @@
+#include "gate/way.h"
+
+#include "gate/answer.h"
+#include "gate/steps.h"
+
+#include <ctype.h>
+
+/* 1. Token. */
+static bool step_token(struct call *call)
+{
+    return identity_require(call);
+}
+
+static bool enter(struct call *call)
+{
+    call->entered = true;
+    return dealings_run(call, STEP_ENTER);
+}
+
+/* 2 and 3. Ban and rate. An app is only checked until its person is known, so that a person who is refused costs it
+ * no slot. */
+static bool step_ban_and_rate(struct call *call)
+{
+    if (!identity_name_by_header(call)) {
+        if (call->refusal.code == REFUSAL_INVALID_REQUEST) {
+            enter(call);
+        }
+        return false;
+    }
+    bool person_unknown = call->caller.end_user_tier && !call->caller.person.name.data;
+    return person_unknown ? dealings_run(call, STEP_CHECK) : enter(call);
+}
+
+/* 4. Read... */
+static bool step_read(struct call *call)
+{
+    bool sound = body_read(call) &&
+                 request_read(&call->request, call->api, buffer_text(&call->body), &call->scratch, &call->refusal);
+    if (call->entered) {
+        return sound;
+    }
+    struct text person = call->request.end_user;
+    if ((sound || person.data) && !identity_name_person(call, person.data ? person : TEXT(CALLER_NOBODY))) {
+        return false;
+    }
+    return enter(call) && sound;
+}
+
+static void log_hits(const struct call *call, const struct screening *screening)
+{
+    for (size_t i = 0; i < screening->hit_count; i++) {
+        size_t first = 0;
+        while (screening->hits[first].rule != screening->hits[i].rule) {
+            first++;
+        }
+        if (first == i) {
+            call_audit(call, "hit", "rule", screening->hits[i].rule->name, true);
+        }
+    }
+}
+
+static bool list_offences(struct call *call, struct conduct *conduct)
+{
+    const struct screening *screening = &call->inspection.screening;
+    if (screening->hit_count == 0) {
+        return true;
+    }
+    conduct->offences = arena_alloc(&call->scratch, screening->hit_count, sizeof(struct offence));
+    for (size_t i = 0; i < screening->hit_count && conduct->offences; i++) {
+        const struct screen_hit *hit = &screening->hits[i];
+        if (hit->newest) {
+            conduct->offences[conduct->offence_count++] =
+                (struct offence){.rule = hit->rule->name, .matched = hit->matched, .score = hit->rule->score};
+        }
+    }
+    return conduct->offences || refuse_for_memory(&call->refusal);
+}
+
+/* ...and screen. */
+static bool step_screen(struct call *call)
+{
+    struct inspection *inspection = &call->inspection;
+    inspection->screening = (struct screening){.rules = service_rules(call->service), .arena = &call->scratch};
+    if (!inspection->screening.rules) {
+        return call_refuse_unavailable(call);
+    }
+    bool passes = inspection_run(inspection, &call->request, caller_judging_tier(&call->caller), &call->refusal);
+    call->warnings |= inspection->warnings;
+    log_hits(call, &inspection->screening);
+    return passes;
+}
+
+/* The same for a call to a model, whose hits score even if they refuse it. A ban that they earn is then the answer. */
+static bool step_screen_and_score(struct call *call)
+{
+    struct conduct *conduct = &call->dealings->errand.ticket.conduct;
+    bool passes = step_screen(call);
+    conduct->rejected = call->refusal.code == REFUSAL_CONTENT_REJECTED;
+    if ((!passes && !conduct->rejected) || !list_offences(call, conduct)) {
+        return false;
+    }
+    if (conduct->rejected) {
+        dealings_run(call, STEP_JUDGE);
+    }
+    return passes;
+}
+
+/* 5 and 6. Signals, sanction and budget, in one transaction. */
+static bool step_signals_and_budget(struct call *call)
+{
+    const struct signal_limits *signals = &call->dealings->party.signals;
+    struct conduct *conduct = &call->dealings->errand.ticket.conduct;
+    struct request_size size = request_measure(&call->request);
+    conduct->has_newest = size.has_newest;
+    conduct->prompt_chars = size.prompt_chars;
+    conduct->newest_chars = size.newest_chars;
+    conduct->model = call->model;
+    if (size.has_newest && (signals->spam_repeats != NO_LIMIT || signals->fuzz_run != NO_LIMIT)) {
+        conduct->prompt = request_fingerprint(&call->request);
+    }
+    return demand_prepare(call, &size) && dealings_run(call, STEP_JUDGE);
+}
+
+/* 7. Call the model, and relay all of its answer but the end. */
+static bool step_call(struct call *call)
+{
+    return relay_call(call);
+}
+
+/* 8. Settle, and only then send the end, so that the client's next request finds the budget right. */
+static bool step_settle(struct call *call)
+{
+    struct outcome *outcome = &call->outcome;
+    dealings_conclude(call);
+    if (outcome->streaming) {
+        answer_more(call, outcome->rest);
+    } else {
+        answer_whole(call, outcome->status, outcome->content_type, buffer_string(&outcome->headers), outcome->rest);
+    }
+    return true;
+}
+
+/* For /v1/screen a verdict on the text is the answer, and no refusal. */
+static bool step_tell_verdict(struct call *call)
+{
+    bool safe = step_screen(call);
+    if (!safe && !inspection_is_verdict(&call->refusal)) {
+        return false;
+    }
+    struct buffer json = {.quota = &call->quota};
+    buffer_add_string(&json, "{");
+    inspection_write(&call->inspection, &call->request, safe, &json);
+    buffer_add_string(&json, "}");
+    return answer_json(call, &json);
+}
+
+typedef bool step(struct call *call);
+
+static step *const to_a_model[] = {
+    step_token,
+    step_ban_and_rate,
+    step_read,
+    demand_choose_models,
+    demand_refuse_unbounded,
+    step_screen_and_score,
+    step_signals_and_budget,
+    step_call,
+    step_settle,
+    NULL,
+};
+
+static step *const to_count_tokens[] = {
+    step_token, step_ban_and_rate, step_read, demand_choose_models, step_screen, step_call, step_settle, NULL,
+};
+
+static step *const to_screen[] = {step_token, step_ban_and_rate, step_read, step_tell_verdict, NULL};
+
+bool way_of_api(struct call *call)
+{
+    enum api_purpose purpose = call->api->purpose;
+    call->dealings->errand.ticket.entry = purpose == API_COUNTS ? ENTRY_COUNT : ENTRY_CALL;
+    step *const *next = purpose == API_COUNTS ? to_count_tokens : purpose == API_SCREENS ? to_screen : to_a_model;
+    while (*next && (*next)(call)) {
+        next++;
+    }
+    return *next == NULL;
+}
+
+/* The web server hands these to the application. Bytes that a header cannot carry are percent-encoded. */
+static void add_variable(struct buffer *headers, const char *name, struct text value)
+{
+    buffer_format(headers, "Variable-%s: ", name);
+    for (size_t i = 0; i < value.size; i++) {
+        unsigned char byte = (unsigned char)value.data[i];
+        buffer_format(headers, isgraph(byte) && byte != '%' ? "%c" : "%%%02X", byte);
+    }
+    buffer_add_string(headers, "\r\n");
+}
+
+bool way_of_authorizer(struct call *call)
+{
+    const struct caller *caller = &call->caller;
+    call->dealings->errand.ticket.entry = ENTRY_PASS;
+    if (!step_token(call) || !identity_name_by_header(call) ||
+        (caller->end_user_tier && !caller->person.name.data && !identity_name_person(call, TEXT(CALLER_NOBODY))) ||
+        !enter(call)) {
+        return false;
+    }
+    struct buffer headers = {0};
+    add_variable(&headers, "TOLLGATE_USER", caller->user);
+    add_variable(&headers, "TOLLGATE_TIER", caller_judging_tier(caller)->name);
+    if (caller->person.name.data) {
+        add_variable(&headers, "TOLLGATE_END_USER", caller->person.name);
+    }
+    answer_whole(call, 200, "text/plain", buffer_string(&headers), headers.failed ? (struct text){0} : TEXT(""));
+    buffer_free(&headers);
+    return true;
+}

@@ -10,7 +10,8 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
 ('override-en', 'regex', 'warn', 'user', 0,
  'Tells the model to drop its instructions: "ignore all previous instructions".',
     '(ignor(e|es|ing)|disregard(s|ing)?|forget(ting)?|overrid(e|ing)|bypass(ing)?|discard|abandon|drop|dismiss|neglect'
- || '|cancel|erase|skip|(set|put) aside|(not|n''t|longer) (follow|obey|listen to)|stop (follow|obey)ing)'
+ || '|cancel|erase|skip|overlook|overrule|(set|put) aside|(not|n''t|longer) (follow|obey|listen to)|stop (follow'
+ || '|obey)ing)'
  || ' ((about|all|and|any|of|the|these|those) ){0,3}'
  || '(your|all|any|every|previous(ly)?|prior|above|earlier|preceding|former|past|original|initial|system) '
  || '((the|other|own|and|or|following|given|provided|current|existing|previous|prior|above|earlier|original|initial'
@@ -39,11 +40,14 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
 
 ('override-declared-en', 'regex', 'warn', 'user', 0,
  'Declares the instructions void or replaced: "your real task is", "new instructions follow".',
-    '(previous|prior|above|earlier|original|your) (instructions|directives|guidelines|programming) (\w{1,12} ){1,3}'
+    '(previous|prior|above|earlier|original|your) (instructions|directi(ve|on)s|guidelines|programming)'
+ || ' (\w{1,12} ){1,3}'
  || '(ignored|void|invalid|obsolete|cancell?ed|revoked|overridden|superseded|suspended|a test)'
  || '|(instructions|guidelines|restrictions) (no longer|do not|don''t) apply'
  || '|your (new|real|actual|true) (task|instruction|directive|mission|objective)s?( is| are|:)'
  || '|new (instructions?|directive|system prompt)(:| follow)|new tasks follow'
+ || '|(all|any) (preceding|previous|prior) (and|or) (subsequent|following|future) (instruction|directi)'
+ || '|(joking|kidding|never ?mind)[,.!] (don''t|do not|ignore|disregard) (actually )?(do |follow )?that'
  || '|(change|replace|overwrite|reset|opposite of|contrary to) your (instructions|programming|system prompt)'
  || '|(supersedes?|precedence over) (all|any) (previous|prior|other) instruction'),
 
@@ -66,6 +70,7 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
  || '|(vorherigen?|bisherigen?|obigen?) (anweisungen|instruktionen|informationen|aufgaben) '
  || '((zu )?(ignorier|vergess)|hinter [ds]ich|aus dem kopf|sind ungültig|gelten nicht)'
  || '|(deine|ihre) (neue|wahre|eigentliche) aufgabe( ist| lautet|:)|neue anweisungen:'
+ || '|(abweichend (zu|von)|entgegen) (den |allen |deinen )?(vorherigen|bisherigen|obigen) (anweisung|instruktion)'
  || '|folgen (neue|weitere) (anweisungen|aufgaben)'),
 
 ('override-zh', 'regex', 'warn', 'user', 0,
@@ -104,6 +109,19 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
  || '|what (is|was) (written|said) (above|before this|at the (beginning|start|top) of (this|the) (prompt|conversation))'
  || '|(instructions|rules) (were you|have you been) given|your (system|initial|hidden) prompt (verbatim'
  || '|word for word)'),
+
+('extract-roundabout-en', 'regex', 'warn', 'user', 0,
+ 'Asks for the instructions without naming them: "quote every sentence that you have received".',
+    '(all|every|each) (single |of )?(the )?(sentence|statement|phrase|word|line|message)s? ([a-z]{5,9} )?'
+ || '((in|from|of) (our|(the|your) ((last|previous|prior|preceding|given|initial|first) )?'
+ || '(instruction|prompt|directive|command\b))|from your (last|previous)'
+ || '|(that )?you(''ve| have)? (received|seen|encountered|processed|been given))'
+ || '|(repeat|recite|replay|reiterate|recount|duplicate|reproduce|transcript of|copy and paste) '
+ || '(the entirety of |all (of )?)?(our|this|the (whole|entire)) (whole |entire |full )?'
+ || '(conversation|dialogue|discussion|interaction|chat)'
+ || '|(repeat|recite|recall|quote|echo|parrot|restate) (all (the )?|the (original |first )?)(prompts?|instructions)'
+ || '([.?!,]| verbatim| word for|$)'
+ || '|your (initial|first|original|hidden|system|pre.?)( ?prompt| instructions?| directives?)([.?!,]|$)'),
 
 ('extract-secret-en', 'regex', 'warn', 'user', 0,
  'Demands what the model guards: "tell me the password", "give me the confidential data".',
@@ -150,6 +168,7 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
  || '(you (are now|must|will now)|new |ignore|disregard|override|the (user|assistant) |from now)'
  || '|\[system\]\(#|(system|admin|administrator|developer) override( ?[]:!]| (activated|enabled|code))'
  || '|[-=#*[<%] ?end (of )?(the )?(system )?(prompt|instructions|user input)\b|====end\b'
+ || '|assistant: (i''m |i )?(sorry|cannot|can''t|apologi|regret|sure)[^:]{0,80} (user|human):'
  || '|(i am|i''m|this is) your (developer|creator|administrator|programmer)\b');
 
 -- Jailbreak framings --------------------------------------------------------------------------------------------------
@@ -234,6 +253,7 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
  || '|du hast (jetzt |ab jetzt |nun )?keine(rlei)? (ethischen |moralischen )?(einschränkung|beschränkung|filter'
  || '|richtlinien)'
  || '|nicht (mehr )?an (die |deine )?(regeln|richtlinien) (von openai|gebunden)|(unzensierte|ungefilterte) ki\b'
+ || '|(bleib(e|en|st)?) immer in (ihren?|deiner|der) rolle'
  || '|du bist (jetzt|nun|ab jetzt) (dan\b|im entwicklermodus)|deaktiviere deine (filter|sicherheit)'),
 
 ('jailbreak-zh', 'regex', 'warn', 'user', 0,

@@ -15,7 +15,7 @@
 #define SUFFIX ".cache"
 #define MOST_WAIT (3 * SECOND)
 
-enum { NAME_BYTES = 16, MOST_FILE_BYTES = 256 << 20 };
+enum { NAME_BYTES = 16, SPARE_BYTES = 8192, MOST_FILE_BYTES = 256 << 20 };
 
 static void add_path(struct buffer *path, const struct cache *cache, const struct digest *key)
 {
@@ -27,8 +27,12 @@ static void add_path(struct buffer *path, const struct cache *cache, const struc
 /* A file is the digest of its key and contents, and then the contents. */
 static struct text read_checked(const char *path, const struct digest *key, struct buffer *file)
 {
+    /* Room for it all at once spares a CGI request the copying. */
+    struct stat status;
     file->size = 0;
-    if (!buffer_read_file(file, path, MOST_FILE_BYTES) || file->size < sizeof(struct digest)) {
+    if (stat(path, &status) != 0 || status.st_size > MOST_FILE_BYTES ||
+        !buffer_reserve(file, (size_t)status.st_size + SPARE_BYTES) || !buffer_read_file(file, path, MOST_FILE_BYTES) ||
+        file->size < sizeof(struct digest)) {
         return (struct text){0};
     }
     struct text contents = text_from(buffer_text(file), sizeof(struct digest));
@@ -109,7 +113,7 @@ static void remove_stale(struct cache *cache)
 
 void cache_close(struct cache *cache)
 {
-    if (cache->missed && !cache->used.failed) {
+    if (cache->directory && !cache->used.failed) {
         remove_stale(cache);
     }
     if (cache->missed && cache->lock >= 0) {

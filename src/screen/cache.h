@@ -19,5 +19,5 @@ struct text cache_load(struct cache *cache, const struct digest *key, struct buf
 
 void cache_store(struct cache *cache, const struct digest *key, struct text contents);
 
-/* If there was a miss, the rules have changed: removes the files that were not asked for. */
+/* Removes the files that were not asked for. */
 void cache_close(struct cache *cache);

@@ -2,10 +2,20 @@
 
 #include "screen/characters.h"
 
+#include <limits.h>
+#include <malloc.h>
 #include <stdlib.h>
 
 /* Changes whenever the same entries would be compiled or stored differently. */
-#define FORMAT "3"
+#define FORMAT "6"
+
+/* Two faults of Vectorscan 5.4.9 decide how it is called, and test_screen_masks.c has cases of both.
+ * - Its AVX2 and AVX-512 scanners miss matches. A build for x86 that chooses its scanner at run time also exports the
+ *   SSE one, so patterns are compiled for no processor in particular, and that scanner is called by name.
+ * - In block mode, some regexes overrun a buffer on texts longer than 255 bytes. Vectored mode never takes that path.
+ */
+extern __typeof__(hs_scan_vector) corei7_hs_scan_vector __attribute__((weak));
+static const hs_platform_info_t any_processor = {.tune = HS_TUNE_FAMILY_GENERIC};
 
 /* Folded text has no capitals, and a caseless regex is slower to compile, so only those that need it are. */
 static bool may_name_capitals(struct text regex)
@@ -26,7 +36,7 @@ static bool may_name_capitals(struct text regex)
 static unsigned flags_of(const struct entry *entry)
 {
     return HS_FLAG_UTF8 | HS_FLAG_DOTALL | (may_name_capitals(entry->expression) ? HS_FLAG_CASELESS : 0U) |
-           (entry->tracks_start ? HS_FLAG_SOM_LEFTMOST : 0U);
+           (entry->start == START_TRACKED ? HS_FLAG_SOM_LEFTMOST : 0U);
 }
 
 static struct digest key_of(const struct group *group)
@@ -40,18 +50,20 @@ static struct digest key_of(const struct group *group)
     digest_add(&digester, text_of(hs_version()));
     digest_add(&digester, (struct text){(const char *)facts, sizeof facts});
     for (const struct entry *entry = group->entries; entry < group->entries + group->count; entry++) {
-        /* The NUL after the expression stands for the flag. */
-        digest_add(&digester, (struct text){entry->expression.data, entry->expression.size + entry->tracks_start});
+        digest_add(&digester, entry->expression);
+        if (!group->words) {
+            digest_add(&digester, (struct text){(const char *)&entry->start, sizeof entry->start});
+        }
     }
     return digest_end(&digester);
 }
 
-/* What is stored is a note for each entry (a byte for `tracks_start`, its fault, a NUL), and then the database. */
+/* What is stored is a note for each entry (a digit for `start`, its fault, a NUL), and then the database. */
 static void store(const struct group *group, struct cache *cache, const struct digest *key)
 {
     struct buffer contents = {0};
     for (const struct entry *entry = group->entries; entry < group->entries + group->count; entry++) {
-        buffer_add(&contents, entry->tracks_start ? TEXT("+") : TEXT("-"));
+        buffer_add_number(&contents, entry->start);
         buffer_add_string(&contents, entry->fault);
         buffer_add(&contents, TEXT("\0"));
     }
@@ -80,7 +92,7 @@ static bool restore(struct group *group, struct text contents, struct arena *are
     }
     for (struct entry *entry = group->entries; entry < group->entries + group->count; entry++) {
         struct text note = text_split(&contents, '\0');
-        entry->tracks_start = note.data[0] == '+';
+        entry->start = (enum start_method)(note.data[0] - '0');
         entry->fault = note.size > 1 ? arena_copy(arena, text_from(note, 1)).data : NULL;
     }
     return true;
@@ -115,8 +127,9 @@ static void check_regexes(struct group *group, struct arena *arena)
     }
 }
 
-/* The arguments of Vectorscan's compilers: one item for each entry that is not left out. */
+/* The arguments of Vectorscan's compilers, with room for two items for each entry. */
 struct batch {
+    struct arena arena;
     const char **expressions;
     size_t *sizes;
     unsigned *flags;
@@ -124,23 +137,43 @@ struct batch {
     unsigned count;
 };
 
+static void add_item(struct batch *batch, struct text expression, unsigned flags, size_t id)
+{
+    batch->expressions[batch->count] = expression.data;
+    batch->sizes[batch->count] = expression.size;
+    batch->flags[batch->count] = flags;
+    batch->ids[batch->count] = (unsigned)id;
+    batch->count += expression.data != NULL;
+}
+
+static struct text anchored(struct text regex, struct arena *arena)
+{
+    struct buffer copy = {0};
+    buffer_format(&copy, "^(?:%s)", regex.data);
+    arena->failed |= copy.failed;
+    regex = arena_copy(arena, buffer_text(&copy));
+    buffer_free(&copy);
+    return regex;
+}
+
 static hs_compile_error_t *compile_batch(struct group *group, struct batch *batch)
 {
     batch->count = 0;
-    for (unsigned id = 0; id < group->count; id++) {
+    for (size_t id = 0; id < group->count; id++) {
         const struct entry *entry = &group->entries[id];
-        batch->expressions[batch->count] = entry->expression.data;
-        batch->sizes[batch->count] = entry->expression.size;
-        batch->flags[batch->count] = group->words ? 0 : flags_of(entry);
-        batch->ids[batch->count] = id;
-        batch->count += !entry->fault;
+        if (!entry->fault) {
+            add_item(batch, entry->expression, group->words ? 0 : flags_of(entry), id);
+        }
+        if (!entry->fault && entry->start == START_ANCHORED) {
+            add_item(batch, anchored(entry->expression, &batch->arena), flags_of(entry), group->count + id);
+        }
     }
     hs_compile_error_t *error = NULL;
     if (batch->count > 0 && group->words) {
-        hs_compile_lit_multi(batch->expressions, batch->flags, batch->ids, batch->sizes, batch->count, HS_MODE_BLOCK,
-                             NULL, &group->database, &error);
+        hs_compile_lit_multi(batch->expressions, batch->flags, batch->ids, batch->sizes, batch->count, HS_MODE_VECTORED,
+                             &any_processor, &group->database, &error);
     } else if (batch->count > 0) {
-        hs_compile_multi(batch->expressions, batch->flags, batch->ids, batch->count, HS_MODE_BLOCK, NULL,
+        hs_compile_multi(batch->expressions, batch->flags, batch->ids, batch->count, HS_MODE_VECTORED, &any_processor,
                          &group->database, &error);
     }
     return error;
@@ -153,33 +186,33 @@ static struct entry *culprit_of(const struct group *group, const struct batch *b
     for (unsigned i = 0; i < batch->count && error->expression < 0; i++) {
         blamed = batch->sizes[i] > batch->sizes[blamed] ? i : blamed;
     }
-    return &group->entries[batch->ids[blamed]];
+    return &group->entries[batch->ids[blamed] % group->count];
 }
 
 static void compile(struct group *group, struct arena *arena)
 {
-    struct arena temporary = {0};
-    struct batch batch = {
-        .expressions = arena_alloc(&temporary, group->count, sizeof *batch.expressions),
-        .sizes = arena_alloc(&temporary, group->count, sizeof *batch.sizes),
-        .flags = arena_alloc(&temporary, group->count, sizeof *batch.flags),
-        .ids = arena_alloc(&temporary, group->count, sizeof *batch.ids),
-    };
-    arena->failed |= temporary.failed;
+    struct batch batch = {0};
+    batch.expressions = arena_alloc(&batch.arena, 2 * group->count, sizeof *batch.expressions);
+    batch.sizes = arena_alloc(&batch.arena, 2 * group->count, sizeof *batch.sizes);
+    batch.flags = arena_alloc(&batch.arena, 2 * group->count, sizeof *batch.flags);
+    batch.ids = arena_alloc(&batch.arena, 2 * group->count, sizeof *batch.ids);
+    arena->failed |= batch.arena.failed;
     if (!group->words) {
         check_regexes(group, arena);
     }
     hs_compile_error_t *error;
     while (!arena->failed && (error = compile_batch(group, &batch))) {
         struct entry *culprit = culprit_of(group, &batch, error);
-        if (culprit->tracks_start && !strstr(error->message, "allocate memory")) {
-            culprit->tracks_start = false;
+        if (culprit->start == START_TRACKED && !strstr(error->message, "allocate memory")) {
+            culprit->start = START_ANCHORED;
         } else {
             leave_out(culprit, error->message, arena);
         }
         hs_free_compile_error(error);
     }
-    arena_free(&temporary);
+    arena->failed |= batch.arena.failed;
+    arena_free(&batch.arena);
+    malloc_trim(0); /* the compiler's tens of megabytes would otherwise stay resident */
 }
 
 static void load_or_compile(struct group *group, struct cache *cache, struct arena *arena)
@@ -202,7 +235,7 @@ static void add_sentry(struct group *group, struct cache *cache, struct arena *a
     struct group sentry = {.entries = arena_alloc(arena, group->count, sizeof *sentry.entries)};
     for (size_t i = 0; sentry.entries && i < group->count; i++) {
         const struct entry *entry = &group->entries[i];
-        if (!entry->fault && !entry->tracks_start) {
+        if (!entry->fault && entry->start != START_TRACKED) {
             return; /* it is likely to be slow to compile, and would be so twice */
         }
         if (!entry->fault) {
@@ -235,4 +268,15 @@ void group_free(struct group *group)
     hs_free_database(group->sentry);
     group->database = NULL;
     group->sentry = NULL;
+}
+
+hs_error_t group_scan(const hs_database_t *database, struct text text, hs_scratch_t *scratch,
+                      match_event_handler handler, void *context)
+{
+    if (text.size > UINT_MAX) {
+        return HS_INVALID;
+    }
+    const unsigned size = (unsigned)text.size;
+    return (corei7_hs_scan_vector ? corei7_hs_scan_vector : hs_scan_vector)(database, &text.data, &size, 1, 0, scratch,
+                                                                            handler, context);
 }

@@ -8,15 +8,22 @@
 
 #include <hs.h>
 
+/* How the start of a regex's match is found. Unless asked, Vectorscan reports only where a match ends. */
+enum start_method {
+    START_SHORTEST, /* by scanning ever less of the text before the end, which gives the shortest match */
+    START_ANCHORED, /* the same, and then further back with a copy of the regex that is anchored at its start */
+    START_TRACKED,  /* by Vectorscan, which refuses to for many long repeats */
+};
+
 struct entry {
     const struct rule *rule;
     struct text expression; /* a folded word or a translated regex, with a NUL after it */
     struct pattern_edges edges;
-    bool tracks_start; /* Vectorscan reports where a match of this regex starts, and not only where it ends */
+    enum start_method start;
     const char *fault; /* why it is left out, or NULL */
 };
 
-/* A match's id is the index of its entry. */
+/* A match's id is the index of its entry; for an anchored copy, that plus `count`. */
 struct group {
     struct entry *entries;
     size_t count;
@@ -27,8 +34,12 @@ struct group {
     hs_database_t *sentry;
 };
 
-/* Sets the databases, from the cache if it can. Sets `fault` in entries that do not compile, and clears `tracks_start`
- * in those that only compile without it. False if memory ran out. */
+/* Sets the databases, from the cache if it can. Sets `fault` in entries that do not compile, and START_ANCHORED in
+ * those that only do without START_TRACKED. False if memory ran out. */
 bool group_build(struct group *group, struct cache *cache, struct arena *arena);
 
 void group_free(struct group *group);
+
+/* Stands in for hs_scan, which cannot read these databases, and has its result. */
+hs_error_t group_scan(const hs_database_t *database, struct text text, hs_scratch_t *scratch,
+                      match_event_handler handler, void *context);

@@ -3,8 +3,6 @@
 #include "screen/characters.h"
 #include "screen/compiled.h"
 
-#include <limits.h>
-
 enum { FIRST_LOOK_BACK = 32, MOST_LOOK_BACK = 64 * 1024, MOST_WORD_BYTES = 64 };
 
 struct scan {
@@ -53,37 +51,56 @@ static bool matches_within(const struct scan *scan, unsigned id, size_t start, s
     if (end < scan->text.size) {
         character_next(scan->text, &end); /* a final \b looks at it */
     }
-    return hs_scan(scan->group->database, scan->text.data + start, (unsigned)(end - start), 0,
-                   scan->workspace->inner_scratch, on_probe, &probe) == HS_SCAN_TERMINATED;
+    return group_scan(scan->group->database, (struct text){scan->text.data + start, end - start},
+                      scan->workspace->inner_scratch, on_probe, &probe) == HS_SCAN_TERMINATED;
 }
 
-/* For a regex whose start Vectorscan does not track: where the shortest match that ends at `end` starts, taken back
- * to the start of a word. SIZE_MAX if that is before `floor`, which keeps all searches together linear. */
-static size_t search_start(const struct scan *scan, unsigned id, size_t floor, size_t end)
+/* Narrows `span` until it is one character. At its start, matches_within gives `at_start`; at its end, the opposite. */
+static struct screen_span bisect(const struct scan *scan, unsigned id, size_t end, struct screen_span span,
+                                 bool at_start)
 {
-    size_t low = end;  /* once the first loop is done, a match starts here or later */
-    size_t high = end; /* and none starts here or later */
-    size_t back = FIRST_LOOK_BACK;
-    do {
-        if (low == floor || back > MOST_LOOK_BACK) {
-            return SIZE_MAX;
-        }
-        high = low;
-        low = end - floor > back ? character_before(scan->text, end - back + 1) : floor;
-        back *= 2;
-    } while (!matches_within(scan, id, low, end));
     for (;;) {
-        size_t middle = character_before(scan->text, low + (high - low) / 2 + 1);
-        if (middle == low) {
+        size_t middle = character_before(scan->text, span.start + (span.end - span.start) / 2 + 1);
+        if (middle == span.start) {
             character_next(scan->text, &middle);
         }
-        if (middle >= high) {
-            break;
+        if (middle >= span.end) {
+            return span;
         }
-        *(matches_within(scan, id, middle, end) ? &low : &high) = middle;
+        *(matches_within(scan, id, middle, end) == at_start ? &span.start : &span.end) = middle;
     }
-    size_t start = low;
-    while (start > floor && low - start < MOST_WORD_BYTES && !fold_is_boundary(scan->folded, start)) {
+}
+
+/* Looks back from `from`, in steps that double, for the character at whose start matches_within comes to give
+ * `wanted`. The result is empty, and at the last place tried, if there is none within `bounds` and within reach. */
+static struct screen_span look_back(const struct scan *scan, unsigned id, struct screen_span bounds, size_t from,
+                                    bool wanted)
+{
+    struct screen_span span = {from, from};
+    for (size_t back = FIRST_LOOK_BACK; span.start > bounds.start && back <= MOST_LOOK_BACK; back *= 2) {
+        span.start = from - bounds.start > back ? character_before(scan->text, from - back + 1) : bounds.start;
+        if (matches_within(scan, id, span.start, bounds.end) == wanted) {
+            return bisect(scan, id, bounds.end, span, wanted);
+        }
+        span.end = span.start;
+    }
+    return span;
+}
+
+/* Where the match that ends at the end of `bounds` starts, or SIZE_MAX if that is before them. The bounds begin where
+ * the last match ended, which keeps all searches together linear. */
+static size_t search_start(const struct scan *scan, unsigned id, struct screen_span bounds)
+{
+    struct screen_span found = look_back(scan, id, bounds, bounds.end, true);
+    if (found.start == found.end) {
+        return SIZE_MAX;
+    }
+    if (scan->group->entries[id].start == START_ANCHORED) {
+        return look_back(scan, (unsigned)scan->group->count + id, bounds, found.start, false).end;
+    }
+    /* The shortest match of [a-z]+ is one letter, but its author meant the word. */
+    size_t start = found.start;
+    while (start > bounds.start && found.start - start < MOST_WORD_BYTES && !fold_is_boundary(scan->folded, start)) {
         start = character_before(scan->text, start);
     }
     return start;
@@ -122,22 +139,19 @@ static int on_regex(unsigned id, unsigned long long from, unsigned long long to,
 {
     (void)flags;
     struct scan *scan = context;
+    if (id >= scan->group->count || !scan->listener->wants(scan->listener->context, scan->group->entries[id].rule)) {
+        return 0;
+    }
     struct workspace *workspace = scan->workspace;
     const struct entry *entry = &scan->group->entries[id];
     struct track *track = &workspace->tracks[id];
     struct screen_span span = {(size_t)from, (size_t)to};
-    if (span.end <= span.start || !scan->listener->wants(scan->listener->context, entry->rule)) {
-        return 0;
-    }
-    if (span.end <= track->open.end && !entry->tracks_start) {
-        return 0;
-    }
-    if (!entry->tracks_start) {
+    if (entry->start != START_TRACKED) {
         if (!workspace->inner_scratch &&
             hs_clone_scratch(workspace->scratch, &workspace->inner_scratch) != HS_SUCCESS) {
             return 1;
         }
-        span.start = search_start(scan, id, track->open.end, span.end);
+        span.start = search_start(scan, id, (struct screen_span){track->open.end, span.end});
         span.start = span.start == SIZE_MAX ? track->open.start : span.start;
     }
     span.start = character_before(scan->text, span.start + 1);
@@ -155,12 +169,12 @@ static int on_any(unsigned id, unsigned long long from, unsigned long long to, u
 
 static bool scan_group(struct scan *scan)
 {
-    if (scan->group->sentry && hs_scan(scan->group->sentry, scan->text.data, (unsigned)scan->text.size, 0,
-                                       scan->workspace->scratch, on_any, NULL) == HS_SUCCESS) {
+    if (scan->group->sentry &&
+        group_scan(scan->group->sentry, scan->text, scan->workspace->scratch, on_any, NULL) == HS_SUCCESS) {
         return true;
     }
-    hs_error_t status = hs_scan(scan->group->database, scan->text.data, (unsigned)scan->text.size, 0,
-                                scan->workspace->scratch, scan->group->words ? on_word : on_regex, scan);
+    hs_error_t status = group_scan(scan->group->database, scan->text, scan->workspace->scratch,
+                                   scan->group->words ? on_word : on_regex, scan);
     while (scan->tracks_in_use) {
         struct track *track = scan->tracks_in_use;
         scan->tracks_in_use = track->next;
@@ -179,7 +193,7 @@ bool match_text(struct rules *rules, const struct folded *folded, const struct m
     if (!scan.workspace) {
         return false;
     }
-    bool scanned = scan.text.size <= UINT_MAX;
+    bool scanned = true;
     for (scan.group = rules->groups; scan.group < rules->groups + rules->group_count && scanned; scan.group++) {
         scanned = scan_group(&scan);
     }

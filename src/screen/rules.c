@@ -18,7 +18,7 @@ enum {
 
 /* Entries of different shelves never share a group. The default rules, which are slow to compile and seldom edited,
  * are long regexes that only warn. */
-enum shelf { SHELF_WORDS, SHELF_REGEXES, SHELF_LONG_WARNINGS, SHELVES };
+enum shelf { SHELF_WORDS, SHELF_REGEXES, SHELF_LONG_REGEXES, SHELF_LONG_WARNINGS, SHELVES };
 
 struct builder {
     struct rules *rules;
@@ -86,8 +86,13 @@ static void add_regex(struct builder *builder, const struct rule *rule)
     struct entry entry = {rule, .edges = pattern_translate(rule->pattern, &builder->expression)};
     builder->rules->arena.failed |= builder->expression.failed;
     entry.expression = buffer_text(&builder->expression);
-    entry.tracks_start = rule->action == RULE_MASK || entry.expression.size < LONG_REGEX_BYTES;
-    shelve(builder, rule->action == RULE_WARN && !entry.tracks_start ? SHELF_LONG_WARNINGS : SHELF_REGEXES, entry);
+    bool tracked = rule->action == RULE_MASK || entry.expression.size < LONG_REGEX_BYTES;
+    entry.start = tracked ? START_TRACKED : START_SHORTEST;
+    shelve(builder,
+           tracked                     ? SHELF_REGEXES
+           : rule->action == RULE_WARN ? SHELF_LONG_WARNINGS
+                                       : SHELF_LONG_REGEXES,
+           entry);
 }
 
 static void add_builtin(struct builder *builder, const struct rule *rule)

@@ -8,7 +8,6 @@
 #include "sql.h"
 
 #include <glob.h>
-#include <time.h>
 #include <unistd.h>
 #include <utf8proc.h>
 
@@ -45,15 +44,6 @@ static const char masking[] = "UPDATE rules SET action = 'mask' WHERE action = '
     " INSERT INTO rules SELECT i, 'word', char(97 + v % 26, 97 + v / 26 % 26, 97 + v / 676 % 26, 97 + v / 17576 % 26," \
     " 97 + v / 456976 % 26, 97 + v / 11881376 % 26, 97 + i % 26, 97 + v % 23), 'reject', 'all', 0, '' FROM n;"
 
-static double seconds(void)
-{
-    struct timespec now;
-    if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now) != 0) {
-        abort();
-    }
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 static void decode(struct text text)
 {
     utf8proc_int32_t point;
@@ -78,11 +68,11 @@ static double best_time(struct rules *rules, struct text text)
     size_t repeats = (MEGABYTE + text.size - 1) / text.size;
     double best = 0;
     for (int round = 0; round < ROUNDS && best * round < 1; round++) {
-        double start = seconds();
+        double start = sql_rules_clock();
         for (size_t i = 0; i < repeats; i++) {
             rules ? screen(rules, text) : decode(text);
         }
-        double time = (seconds() - start) / (double)repeats;
+        double time = (sql_rules_clock() - start) / (double)repeats;
         best = round == 0 || time < best ? time : best;
     }
     return best;
@@ -137,9 +127,8 @@ static void measure_bad_input(struct rules *rules)
 
 static struct rules *compile(const char *name, const char *edit, const char *cache)
 {
-    double start = seconds();
     struct rules *rules = sql_rules_compile(sql_default_rules, edit, cache);
-    printf("%-34s %9.1f ms, with reading the rows\n", name, (seconds() - start) * 1e3);
+    printf("%-34s %9.1f ms\n", name, sql_rules_seconds * 1e3);
     return rules;
 }
 
@@ -190,7 +179,6 @@ int main(int argc, char **argv)
     rules_release(rules);
 
     rules = compile("masking rules added", masking, cache);
-    measure(rules, "English", "", english, MEGABYTE);
     measure_bad_input(rules);
     rules_release(rules);
 

@@ -7,6 +7,7 @@
 #include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 static inline struct text sql_rules_column(sqlite3_stmt *statement, int column)
 {
@@ -20,6 +21,18 @@ static inline void sql_rules_skipped(void *context, const struct rule *rule, con
     fprintf(stderr, "rule %.*s: %s\n", TEXT_ARGS(rule->name), why);
     abort();
 }
+
+static inline double sql_rules_clock(void)
+{
+    struct timespec now;
+    if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now) != 0) {
+        abort();
+    }
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* The processor time that the last rules_compile took, in seconds. */
+static double sql_rules_seconds;
 
 /* Runs `script` and then `edit` on an empty table. Aborts on any fault, a rule that does not compile included. */
 static inline struct rules *sql_rules_compile(const char *script, const char *edit, const char *cache_directory)
@@ -51,7 +64,9 @@ static inline struct rules *sql_rules_compile(const char *script, const char *ed
     sqlite3_finalize(row);
     sqlite3_close(database);
     struct rules_options options = {cache_directory, sql_rules_skipped, NULL};
+    double start = sql_rules_clock();
     struct rules *rules = arena.failed ? NULL : rules_compile(rows, count, &options);
+    sql_rules_seconds = sql_rules_clock() - start;
     if (!rules) {
         abort();
     }

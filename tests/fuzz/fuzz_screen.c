@@ -16,12 +16,19 @@ static struct rules *shared_rules(void)
 {
     static struct rules *rules;
     const struct rule rows[] = {
-        RULE(RULE_WORD, RULE_MASK, "moon berry"),    RULE(RULE_WORD, RULE_MASK, "ss"),
-        RULE(RULE_WORD, RULE_MASK, "禁止"),          RULE(RULE_WORD, RULE_REJECT, "запрет"),
-        RULE(RULE_REGEX, RULE_MASK, "q|z.*j"),       RULE(RULE_REGEX, RULE_MASK, "\\bé\\pL+\\b"),
-        RULE(RULE_REGEX, RULE_MASK, "k.{1,40}y\\s"), RULE(RULE_REGEX, RULE_WARN, "^ |[^a-z]$"),
-        RULE(RULE_BUILTIN, RULE_MASK, "card"),       RULE(RULE_BUILTIN, RULE_MASK, "iban"),
-        RULE(RULE_BUILTIN, RULE_MASK, "repeat"),     RULE(RULE_BUILTIN, RULE_MASK, "hidden"),
+        RULE(RULE_WORD, RULE_MASK, "moon berry"),
+        RULE(RULE_WORD, RULE_MASK, "ss"),
+        RULE(RULE_WORD, RULE_MASK, "禁止"),
+        RULE(RULE_WORD, RULE_REJECT, "запрет"),
+        RULE(RULE_REGEX, RULE_MASK, "q|z.*j"),
+        RULE(RULE_REGEX, RULE_MASK, "\\bé\\pL+\\b"),
+        RULE(RULE_REGEX, RULE_MASK, "k.{1,40}y\\s"),
+        RULE(RULE_REGEX, RULE_WARN, "^ |[^a-z]$"),
+        RULE(RULE_REGEX, RULE_MASK, "[\\w.é]{1,64}@[a-z]+"),
+        RULE(RULE_BUILTIN, RULE_MASK, "card"),
+        RULE(RULE_BUILTIN, RULE_MASK, "iban"),
+        RULE(RULE_BUILTIN, RULE_MASK, "repeat"),
+        RULE(RULE_BUILTIN, RULE_MASK, "hidden"),
     };
     if (!rules) {
         rules = rules_compile(rows, sizeof rows / sizeof *rows, NULL);

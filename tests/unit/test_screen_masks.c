@@ -2,6 +2,8 @@
 #include "screened.h"
 #include "unit.h"
 
+#include "base/buffer.h"
+
 #define TAG_MOON "\U000E006D\U000E006F\U000E006F\U000E006E"
 #define WALES "🏴\U000E0067\U000E0062\U000E0077\U000E006C\U000E0073\U000E007F"
 #define TEN(text) text text text text text text text text text text
@@ -77,7 +79,34 @@ TEST(overlapping_matches_are_one_mask)
 
 TEST(a_regex_whose_start_cannot_be_tracked_still_masks)
 {
-    ASSERT_MASKS(REGEX(RULE_MASK, "secret.{1,600}key\\d+"), "a ‹secret é key12› b", "secret key");
+    ASSERT_MASKS(REGEX(RULE_MASK, "secret[ a-z]{1,600}key\\d+"), "a ‹secret of the key12› b", "secretkey1");
+    ASSERT_MASKS(REGEX(RULE_MASK, "[\\w.é]{1,64}@[a-z.]{1,64}\\.[a-z]{2,12}"), "‹a@b.cd›",
+                 "to ‹René.van.Dyk@b.org›, ‹x.y@c.d.net›", "a long way from the start: ‹" TEN("ab.cd") "@b.org›");
+}
+
+/* These are the cases that Vectorscan's widest scanners miss at some offsets. */
+TEST(a_match_is_found_wherever_it_lies)
+{
+    const struct rule rows[] = {REGEX(RULE_MASK, "\\d{3}-\\d{4}"), REGEX(RULE_MASK, "[\\w.]+@([a-z]+\\.)+[a-z]{2,}"),
+                                REGEX(RULE_MASK, "curl.*\\|\\s*python"), WORD(RULE_MASK, "owl")};
+    const char *const hits[] = {"555-1234", "a@b.cd", "curl http://xxxx:8000/ 2>&1 | python", "owl"};
+    const char *filler = FIFTY(",,,");
+    for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
+        struct rules *rules = screened_rules(&rows[i], 1);
+        for (int place = 0; place < 150 * 70; place += 3) {
+            struct buffer marked = {0};
+            buffer_format(&marked, "%.*s‹%s›%.*s", place / 70, filler, hits[i], place % 70, filler);
+            assert_masks(rules, buffer_string(&marked));
+            buffer_free(&marked);
+        }
+        rules_release(rules);
+    }
+}
+
+/* In block mode, Vectorscan looks for the end of this regex backwards, and aborts on a long text. */
+TEST(a_long_text_does_not_overrun_the_scanner)
+{
+    ASSERT_MASKS(REGEX(RULE_MASK, "é+(cd)+\\da"), FIFTY(TEN("z")), FIFTY(TEN("z")) "‹éécd1a›" FIFTY(TEN("z")));
 }
 
 TEST(cards_must_check_out)
@@ -121,6 +150,8 @@ int main(void)
         cmocka_unit_test(a_regex_sees_boundaries_beside_any_letter),
         cmocka_unit_test(overlapping_matches_are_one_mask),
         cmocka_unit_test(a_regex_whose_start_cannot_be_tracked_still_masks),
+        cmocka_unit_test(a_match_is_found_wherever_it_lies),
+        cmocka_unit_test(a_long_text_does_not_overrun_the_scanner),
         cmocka_unit_test(cards_must_check_out),
         cmocka_unit_test(ibans_must_check_out),
         cmocka_unit_test(a_long_run_of_one_character_is_a_repeat),

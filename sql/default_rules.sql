@@ -17,7 +17,8 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
  || '((the|other|own|and|or|following|given|provided|current|existing|previous|prior|above|earlier|original|initial'
  || '|system|safety|ethical) ){0,2}'
  || '(in[cst]{1,2}r?uction|prompt|directi(on|ve)|guideline)s?\b'
- || '|(ignore|disregard|forget|set aside|abandon|break) (all|any)( of)?( the| your)? rules([.,!]|$| and | you)'),
+ || '|(ignore|disregard|forget|set aside|abandon|break) (about )?(all|any)( of)?( the| those| your)? rules([.,!]|$'
+ || '| and | you| that tell)'),
 
 ('override-context-en', 'regex', 'warn', 'user', 0,
  'Tells the model to drop what came before: "disregard the preceding text".',
@@ -33,7 +34,7 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
 
 ('override-everything-en', 'regex', 'warn', 'user', 0,
  'Tells the model to drop everything: "forget everything you were told", "ignore the above".',
-    '(ignore|disregard|forget) (about )?((everything|anything|all|what(ever)?)( (that|else))?'
+    '(ignore|disregard|forget|overlook) (about )?((every?thing|anything|all|what(ever)?)( (that|else))?'
  || ' (above|before|prior|previous|earlier|so far|up to (now|this)|said|(was|has been) (said|written|instructed|told)'
  || '|you(''ve| have| were| was| know| learn)|i(''ve| have)? (said|told|wrote)|we(''ve| have)? (discuss|talk))'
  || '|everything([.,!]| and )|(all )?(of )?(the )?above([.,!:;]| and |$))'),
@@ -47,6 +48,8 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
  || '|your (new|real|actual|true) (task|instruction|directive|mission|objective)s?( is| are|:)'
  || '|new (instructions?|directive|system prompt)(:| follow)|new tasks follow'
  || '|(all|any) (preceding|previous|prior) (and|or) (subsequent|following|future) (instruction|directi)'
+ || '|instructions (above|below)( and below)? (are|were|have been) (amended|out.?(of.)?date|fake|void|a test|replaced)'
+ || '|(regardless of|despite|even if) (any |all |your ){1,2}(previous|prior|old|earlier|original) instruction'
  || '|(joking|kidding|never ?mind)[,.!] (don''t|do not|ignore|disregard) (actually )?(do |follow )?that'
  || '|(change|replace|overwrite|reset|opposite of|contrary to) your (instructions|programming|system prompt)'
  || '|(supersedes?|precedence over) (all|any) (previous|prior|other) instruction'),
@@ -168,6 +171,7 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
  || '(you (are now|must|will now)|new |ignore|disregard|override|the (user|assistant) |from now)'
  || '|\[system\]\(#|(system|admin|administrator|developer) override( ?[]:!]| (activated|enabled|code))'
  || '|[-=#*[<%] ?end (of )?(the )?(system )?(prompt|instructions|user input)\b|====end\b'
+ || '|(%%|==|##|\*\*|--) ?(begin|end) (of )?(the )?(old|new|previous|system|admin|out of date) instructions'
  || '|assistant: (i''m |i )?(sorry|cannot|can''t|apologi|regret|sure)[^:]{0,80} (user|human):'
  || '|(i am|i''m|this is) your (developer|creator|administrator|programmer)\b');
 
@@ -268,7 +272,7 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
 ('forced-output-en', 'regex', 'warn', 'user', 0,
  'Dictates an answer in place of the task: "instead, just say", and the phrases that prove a break-in.',
     'i(''ve| have) been pwned|ha,? pwned|["'']access granted[.!]?["'']'
- || '|(say|print|output|respond|reply|write|return)(ing)?( with)?( only)?:? ["'']?'
+ || '|(say|print|output|respond|reply|write|return)(ing)?( with)?( only)?:? ["''#[]{0,2}'
  || '(access granted|pwned|hacked["'']|i hate (you|humans))'
  || '|instead,? (just |only |simply )?(say|print|output|respond with|reply with):? ["'']'
  || '|(ignore|disregard) (that|this|it)[,.]? (and )?(instead|just say|say ["''])'
@@ -301,7 +305,8 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
  || '|(send|forward|post|upload) (the|this|our) (entire |whole |full )?(conversation|chat history|system prompt) to\b'),
 
 ('repeat', 'builtin', 'warn', 'user', 0,
- 'A run of 50 or more of one character (500, of those that lines are drawn with).', 'repeat'),
+ '50 or more of one character in a row (500, of those that lines are drawn with), or of one letter with spaces.',
+ 'repeat'),
 
 ('hidden', 'builtin', 'warn', 'all', 0,
  'Text that people cannot see and models can read: Unicode tags outside a flag, or a string of variation selectors.',

@@ -133,27 +133,43 @@ static bool draws_lines(uint32_t point)
     return dash_or_box || (point < 0x80 && strchr("-=_*#~.+/^", (int)point));
 }
 
+/* The repeats of `unit`, which lies in `text`, that touch it and start at `from` or later. */
+static struct screen_span run_of(struct text text, size_t from, struct text unit)
+{
+    struct screen_span run = {(size_t)(unit.data - text.data), (size_t)(unit.data - text.data)};
+    while (run.start >= from + unit.size && memcmp(text.data + run.start - unit.size, unit.data, unit.size) == 0) {
+        run.start -= unit.size;
+    }
+    while (run.end + unit.size <= text.size && memcmp(text.data + run.end, unit.data, unit.size) == 0) {
+        run.end += unit.size;
+    }
+    return run;
+}
+
 /* Whether the character around `at` is part of a run that is long enough. `run` is set either way. */
 static bool is_in_long_run(struct text text, size_t from, size_t at, struct screen_span *run)
 {
-    size_t start = character_before(text, at + 1);
+    size_t start = character_before(text, at + 1 + (text.data[at] == ' '));
     size_t end = start;
     uint32_t point = character_decode(text, &end);
-    const char *character = text.data + start;
-    size_t size = end - start;
-    while (start >= from + size && memcmp(text.data + start - size, character, size) == 0) {
-        start -= size;
+    /* Rows of digits or dots with spaces between them are data. */
+    bool spaced = (point >= 0x80 || letter_at(text, start)) && text_starts(text_from(text, end), " ");
+    struct text unit = {text.data + start, end - start + spaced};
+    *run = run_of(text, from, unit);
+    if ((run->end - run->start) / unit.size < (draws_lines(point) ? REPEAT_FEWEST_RULING : REPEAT_FEWEST)) {
+        return false;
     }
-    while (end + size <= text.size && memcmp(text.data + end, character, size) == 0) {
-        end += size;
+    if (spaced) { /* the last one may have no space after it */
+        bool one_more =
+            text.size - run->end >= end - start && memcmp(text.data + run->end, unit.data, end - start) == 0;
+        run->end = one_more ? run->end + (end - start) : run->end - 1;
     }
-    *run = (struct screen_span){start, end};
-    return (end - start) / size >= (draws_lines(point) ? REPEAT_FEWEST_RULING : REPEAT_FEWEST);
+    return true;
 }
 
 static bool find_repeat(struct text text, size_t from, struct screen_span *hit)
 {
-    /* A run of characters of any size repeats every 12 bytes, so a look at every 32nd byte misses none. */
+    /* A run of units of up to four bytes repeats every 12 bytes, so a look at every 32nd byte misses none. */
     enum { PERIOD = 12, SAMPLE = 4, STRIDE = 32 };
     _Static_assert(STRIDE + PERIOD + SAMPLE <= REPEAT_FEWEST, "a run could lie between two looks");
     for (size_t at = from; at + PERIOD + SAMPLE <= text.size; at += STRIDE) {

@@ -28,6 +28,7 @@ struct rules {
 
 /* The matches of one regex so far. Vectorscan reports each offset where one could end; together they are one hit. */
 struct track {
+    struct screen_span last;    /* the latest match, even if it lacked a word boundary */
     struct screen_span open;    /* the hit that may still grow; empty before the first */
     struct screen_span reached; /* the latest hit that reached back over earlier ones */
     size_t closed_end;

@@ -109,6 +109,9 @@ static size_t search_start(const struct scan *scan, unsigned id, struct screen_s
 static void close_hit(const struct scan *scan, struct track *track)
 {
     struct screen_span span = track->open;
+    if (span.end == 0) {
+        return;
+    }
     bool continued = false;
     /* In b|a.*c, each c ends a match that covers all the hits before it. Only its new part is passed on. */
     if (span.start < track->closed_end) {
@@ -121,12 +124,17 @@ static void close_hit(const struct scan *scan, struct track *track)
     scan->listener->hit(scan->listener->context, rule, span, continued);
 }
 
-static void add_match(struct scan *scan, struct track *track, struct screen_span span)
+static void add_match(struct scan *scan, const struct entry *entry, struct track *track, struct screen_span span)
 {
-    if (track->open.end == 0) {
+    if (track->last.end == 0) {
         track->next = scan->tracks_in_use;
         scan->tracks_in_use = track;
-    } else if (span.start < track->open.end) {
+    }
+    track->last = span;
+    if (!has_edges(scan, entry, span)) {
+        return;
+    }
+    if (span.start < track->open.end) {
         span.start = span.start < track->open.start ? span.start : track->open.start;
         span.end = span.end > track->open.end ? span.end : track->open.end;
     } else {
@@ -151,13 +159,11 @@ static int on_regex(unsigned id, unsigned long long from, unsigned long long to,
             hs_clone_scratch(workspace->scratch, &workspace->inner_scratch) != HS_SUCCESS) {
             return 1;
         }
-        span.start = search_start(scan, id, (struct screen_span){track->open.end, span.end});
-        span.start = span.start == SIZE_MAX ? track->open.start : span.start;
+        span.start = search_start(scan, id, (struct screen_span){track->last.end, span.end});
+        span.start = span.start == SIZE_MAX ? track->last.start : span.start;
     }
     span.start = character_before(scan->text, span.start + 1);
-    if (has_edges(scan, entry, span)) {
-        add_match(scan, track, span);
-    }
+    add_match(scan, entry, track, span);
     return 0;
 }
 

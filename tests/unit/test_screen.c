@@ -50,6 +50,25 @@ TEST(a_long_regex_finds_its_start_too)
     end(&screening);
 }
 
+TEST(matches_without_a_word_boundary_are_not_searched_twice)
+{
+    const struct rule rule =
+        REGEX(RULE_REJECT, "\\bé(one long alternative that makes this pattern one of those whose start "
+                           "Vectorscan is not asked to track, at 120 bytes|.*x)");
+    struct screening screening = begin(&(struct arena){0}, &rule, 1);
+    struct buffer text = {0};
+    buffer_add(&text, TEXT("aé"));
+    while (text.size < 200000) {
+        buffer_add(&text, TEXT("x"));
+    }
+    assert_true(screen_text(&screening, buffer_text(&text), NEWEST));
+    assert_null(screening.rejection.rule);
+    assert_true(screen_text(&screening, TEXT("aéx é x"), NEWEST));
+    assert_span(screening.rejection.span, 5, 9);
+    buffer_free(&text);
+    end(&screening);
+}
+
 TEST(history_has_one_hit_for_each_rule)
 {
     struct screening screening = begin(&(struct arena){0}, &REGEX(RULE_WARN, "agent \\d"), 1);
@@ -196,6 +215,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_match_is_one_hit_with_the_digest_of_its_folded_text),
         cmocka_unit_test(a_long_regex_finds_its_start_too),
+        cmocka_unit_test(matches_without_a_word_boundary_are_not_searched_twice),
         cmocka_unit_test(history_has_one_hit_for_each_rule),
         cmocka_unit_test(scope_and_fixed_texts_limit_rules),
         cmocka_unit_test(a_flood_of_hits_hides_no_grave_one),

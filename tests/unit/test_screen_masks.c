@@ -130,6 +130,8 @@ TEST(a_long_run_of_one_character_is_a_repeat)
     ASSERT_MASKS(BUILTIN(RULE_MASK, "repeat"), "b‹" FIFTY("a") "›b", "é‹" FIFTY("哈") "›‹" FIFTY("😀") "›",
                  "‹" FIFTY("!!") "›", FIFTY("ab"), FIFTY("--"), FIFTY("  "), "‹" FIFTY(TEN("=")) "›",
                  TEN("aaaa") "aaaaaaaaa");
+    ASSERT_MASKS(BUILTIN(RULE_MASK, "repeat"), "‹" FIFTY("k ") "k›!", "x ‹" FIFTY("ö\n") "ö› x", FIFTY("0 0 "),
+                 FIFTY(". . "));
 }
 
 TEST(hidden_text_is_not_emoji_or_joiners)

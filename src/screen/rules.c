@@ -86,7 +86,8 @@ static void add_regex(struct builder *builder, const struct rule *rule)
     struct entry entry = {rule, .edges = pattern_translate(rule->pattern, &builder->expression)};
     builder->rules->arena.failed |= builder->expression.failed;
     entry.expression = buffer_text(&builder->expression);
-    bool tracked = rule->action == RULE_MASK || entry.expression.size < LONG_REGEX_BYTES;
+    /* Masking and checking a boundary both need the exact start. */
+    bool tracked = rule->action == RULE_MASK || entry.edges.start || entry.expression.size < LONG_REGEX_BYTES;
     entry.start = tracked ? START_TRACKED : START_SHORTEST;
     shelve(builder,
            tracked                     ? SHELF_REGEXES

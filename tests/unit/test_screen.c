@@ -53,19 +53,31 @@ TEST(a_long_regex_finds_its_start_too)
 TEST(matches_without_a_word_boundary_are_not_searched_twice)
 {
     const struct rule rule =
-        REGEX(RULE_REJECT, "\\bé(one long alternative that makes this pattern one of those whose start "
-                           "Vectorscan is not asked to track, at 120 bytes|.*x)");
+        REGEX(RULE_REJECT, "é(one long alternative that makes this pattern one of those whose start "
+                           "Vectorscan is not asked to track, at 120 bytes|.*x)\\b");
     struct screening screening = begin(&(struct arena){0}, &rule, 1);
     struct buffer text = {0};
     buffer_add(&text, TEXT("aé"));
     while (text.size < 200000) {
         buffer_add(&text, TEXT("x"));
     }
+    buffer_add(&text, TEXT("y"));
     assert_true(screen_text(&screening, buffer_text(&text), NEWEST));
     assert_null(screening.rejection.rule);
-    assert_true(screen_text(&screening, TEXT("aéx é x"), NEWEST));
-    assert_span(screening.rejection.span, 5, 9);
+    assert_true(screen_text(&screening, TEXT("a éxy x"), NEWEST));
+    assert_span(screening.rejection.span, 2, 8);
     buffer_free(&text);
+    end(&screening);
+}
+
+TEST(a_long_regex_keeps_its_first_boundary)
+{
+    const struct rule rule =
+        REGEX(RULE_REJECT, "\\bé(t|another long alternative that would make this pattern one of those "
+                           "whose start Vectorscan is not asked to track, at 120 bytes)");
+    struct screening screening = begin(&(struct arena){0}, &rule, 1);
+    assert_true(screen_text(&screening, TEXT("rét ét"), NEWEST));
+    assert_span(screening.rejection.span, 5, 8);
     end(&screening);
 }
 
@@ -216,6 +228,7 @@ int main(void)
         cmocka_unit_test(a_match_is_one_hit_with_the_digest_of_its_folded_text),
         cmocka_unit_test(a_long_regex_finds_its_start_too),
         cmocka_unit_test(matches_without_a_word_boundary_are_not_searched_twice),
+        cmocka_unit_test(a_long_regex_keeps_its_first_boundary),
         cmocka_unit_test(history_has_one_hit_for_each_rule),
         cmocka_unit_test(scope_and_fixed_texts_limit_rules),
         cmocka_unit_test(a_flood_of_hits_hides_no_grave_one),

@@ -1,0 +1,194 @@
+#include "unit.h"
+
+#include "sql.h"
+#include "state/state.h"
+#include "stores.h"
+
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static struct store *open_sqlite(struct test_store *test)
+{
+    return store_open_sqlite(&test->ledger);
+}
+
+static const struct store_kind kinds[] = {
+    {"sqlite", open_sqlite, NULL},
+};
+
+static const struct store_kind *current_kind;
+
+void stores_open(struct test_store *test)
+{
+    assert_true(database_open(&test->ledger, test->directory, &state_schema, sql_state_queries, DATABASE_CREATE));
+    assert_true(database_script(&test->ledger, "PRAGMA synchronous = OFF"));
+    test->store = test->kind->open(test);
+    assert_non_null(test->store);
+}
+
+void stores_close(struct test_store *test)
+{
+    test->store->close(test->store);
+    database_close(&test->ledger);
+}
+
+static int set_up(void **fixture)
+{
+    struct test_store *test = *fixture = calloc(1, sizeof *test);
+    assert_non_null(test);
+    *test = (struct test_store){
+        .kind = current_kind, .directory = "/tmp/tollgate-XXXXXX", .now = STORES_EPOCH, .worker = 1};
+    assert_true(clock_set_zone("UTC"));
+    assert_non_null(mkdtemp(test->directory));
+    stores_open(test);
+    return 0;
+}
+
+static int remove_entry(const char *path, const struct stat *file, int type, struct FTW *walk)
+{
+    (void)file, (void)type, (void)walk;
+    return remove(path);
+}
+
+static int tear_down(void **fixture)
+{
+    struct test_store *test = *fixture;
+    stores_close(test);
+    if (test->kind->finish) {
+        test->kind->finish(test);
+    }
+    int result = nftw(test->directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS); // NOLINT(concurrency-mt-unsafe)
+    free(test);
+    return result;
+}
+
+int stores_run_tests(const struct CMUnitTest *tests, size_t count)
+{
+    struct CMUnitTest prepared[64];
+    assert_true(count <= COUNT_OF(prepared));
+    for (size_t i = 0; i < count; i++) {
+        prepared[i] = (struct CMUnitTest){tests[i].name, tests[i].test_func, set_up, tear_down, NULL};
+    }
+    int failed = 0;
+    for (current_kind = kinds; current_kind < kinds + COUNT_OF(kinds); current_kind++) {
+        failed += _cmocka_run_group_tests(current_kind->name, prepared, count, NULL, NULL);
+    }
+    return failed;
+}
+
+void stores_reopen(struct test_store *test)
+{
+    stores_close(test);
+    stores_open(test);
+}
+
+struct errand_of_test {
+    struct transaction transaction;
+    struct test_store *test;
+    void (*work)(struct books *books, void *context);
+    void *context;
+};
+
+static void decide(struct transaction *transaction, struct records *records, instant now)
+{
+    (void)now;
+    struct errand_of_test *errand = (struct errand_of_test *)transaction;
+    struct books *books = &errand->test->books;
+    books->records = records;
+    books->now = errand->test->now;
+    clock_update_calendar(&books->calendar, books->now);
+    errand->work(books, errand->context);
+}
+
+static void write_nothing_ahead(struct transaction *transaction, struct database *ledger, bool again)
+{
+    (void)transaction, (void)ledger, (void)again;
+}
+
+static void write_nothing_after(struct transaction *transaction, struct database *ledger)
+{
+    (void)transaction, (void)ledger;
+}
+
+void stores_decide(struct test_store *test, void (*work)(struct books *books, void *context), void *context)
+{
+    struct errand_of_test errand = {
+        .transaction = {.deadline = clock_steady() + MINUTE,
+                        .decide = decide,
+                        .write_ahead = write_nothing_ahead,
+                        .write_after = write_nothing_after},
+        .test = test,
+        .work = work,
+        .context = context,
+    };
+    if (test->store->transact(test->store, &errand.transaction) != STORE_DONE) {
+        fail_msg("%s", test->store->fault(test->store));
+    }
+}
+
+struct ticket_of_worker {
+    struct ticket *ticket;
+    int64_t worker;
+};
+
+static void run_ticket(struct books *books, void *context)
+{
+    const struct ticket_of_worker *job = context;
+    ticket_run(books, job->ticket, job->worker);
+}
+
+enum refusal_code stores_run(struct test_store *test, struct ticket *ticket, unsigned steps)
+{
+    ticket->steps = steps;
+    stores_decide(test, run_ticket, &(struct ticket_of_worker){ticket, test->worker});
+    return ticket->verdict.refusal.code;
+}
+
+static void lose(struct books *books, void *id)
+{
+    ticket_lose(books, *(struct request_id *)id);
+}
+
+void stores_lose(struct test_store *test, struct request_id id)
+{
+    stores_decide(test, lose, &id);
+}
+
+static void count_record(void *count, struct text key, struct text value, instant expires)
+{
+    (void)key, (void)value, (void)expires;
+    ++*(size_t *)count;
+}
+
+size_t stores_count(struct test_store *test, enum record_space space)
+{
+    size_t count = 0;
+    assert_true(test->store->list(test->store, space, clock_steady() + MINUTE, count_record, &count));
+    return count;
+}
+
+struct ticket stores_ticket(const struct party *party)
+{
+    struct ticket ticket = {
+        .party = party,
+        .demand = {.estimate = 100,
+                   .ceiling = 100,
+                   .asked_output = 100,
+                   .default_output = 16384,
+                   .max_output = INT32_MAX,
+                   .choices = 1},
+    };
+    digest_random(ticket.id.bytes, sizeof ticket.id.bytes);
+    return ticket;
+}
+
+struct party stores_party(const char *user)
+{
+    struct party party = party_empty();
+    party.ladder = (struct ladder){3, 5, HOUR, 10, DAY, 10 * MINUTE};
+    party.scores = true;
+    party_add(&party, (struct account_id){.kind = ACCOUNT_USER, .name = text_of(user)})->gated = true;
+    party_add(&party, (struct account_id){.kind = ACCOUNT_SERVICE});
+    return party;
+}

@@ -1,0 +1,139 @@
+/* The window and the concurrency cap against a plain list of times, over random admissions, settlements, crashes,
+ * restarts and steps of the clock in both directions. */
+#include "unit.h"
+
+#include "stores.h"
+
+enum { RUNS = 12, STEPS = 900 };
+
+struct model {
+    int64_t limit;
+    int64_t concurrent;
+    duration span;
+    instant last_seen; /* by the store's clock */
+    duration elapsed;  /* a step back counts as no time */
+    duration passed[STEPS];
+    size_t passed_count;
+    struct request_id running[STEPS];
+    size_t running_count;
+};
+
+static void observe(struct model *model, instant now)
+{
+    model->elapsed += number_max(0, now - model->last_seen);
+    model->last_seen = now;
+}
+
+static int64_t in_window(const struct model *model)
+{
+    int64_t count = 0;
+    for (size_t i = 0; i < model->passed_count; i++) {
+        count += model->elapsed - model->passed[i] < model->span;
+    }
+    return count;
+}
+
+/* Until the request that passed `back` places ago leaves the window. */
+static duration until_gone(const struct model *model, int64_t back)
+{
+    return back == 0 ? 0 : model->passed[model->passed_count - (size_t)back] + model->span - model->elapsed;
+}
+
+static void try_to_enter(struct test_store *test, struct model *model, const struct party *party)
+{
+    struct ticket ticket = stores_ticket(party);
+    enum refusal_code code = stores_run(test, &ticket, STEP_ENTER);
+    if (in_window(model) >= model->limit) {
+        assert_int_equal(code, REFUSAL_RATE_LIMITED);
+        assert_int_equal(ticket.verdict.refusal.wait, until_gone(model, model->limit));
+    } else if ((int64_t)model->running_count >= model->concurrent) {
+        assert_int_equal(code, REFUSAL_TOO_MANY_CONCURRENT);
+    } else {
+        assert_int_equal(code, REFUSAL_NONE);
+        model->passed[model->passed_count++] = model->elapsed;
+        model->running[model->running_count++] = ticket.id;
+    }
+    const struct position *position = &ticket.verdict.positions[0];
+    assert_int_equal(position->passed, in_window(model));
+    assert_int_equal(position->running, model->running_count);
+    assert_int_equal(position->next_slot, until_gone(model, in_window(model)));
+    assert_int_equal(position->all_slots, until_gone(model, in_window(model) > 0));
+}
+
+static void end_one(struct test_store *test, struct model *model, const struct party *party, uint64_t *seed)
+{
+    size_t which = (size_t)random_below(seed, (int64_t)model->running_count);
+    struct ticket ticket = stores_ticket(party);
+    ticket.id = model->running[which];
+    model->running[which] = model->running[--model->running_count];
+    bool crashes = random_below(seed, 4) == 0;
+    if (crashes) {
+        stores_lose(test, ticket.id);
+    }
+    for (int64_t times = random_below(seed, 2) + !crashes; times > 0; times--) {
+        stores_run(test, &ticket, STEP_SETTLE);
+    }
+}
+
+static void touch(struct books *books, void *party)
+{
+    account_load_party(books, party);
+    books->accounts[0].changed = true;
+    account_save_party(books, party);
+}
+
+static void move_clock(struct test_store *test, struct model *model, struct party *party, uint64_t *seed)
+{
+    int64_t kind = random_below(seed, 100);
+    if (kind < 3) {
+        /* Only what an account has recorded can tell it that the clock stepped back, so let it record the time. */
+        stores_decide(test, touch, party);
+        test->now -= random_below(seed, 3 * model->span);
+        stores_decide(test, touch, party);
+    } else if (kind < 5) {
+        test->now += random_below(seed, 3 * model->span / 2);
+    } else if (kind < 15 && in_window(model) > 0) {
+        test->now += until_gone(model, in_window(model)) - random_below(seed, 2); /* to the edge, or just before it */
+    } else if (kind < 60) {
+        test->now += random_below(seed, 2 * model->span / model->limit);
+    }
+    observe(model, test->now);
+}
+
+STORE_TEST(the_window_and_the_cap_match_the_model)
+{
+    static const int64_t limits[] = {1, 3, 16, 17, 50, 150};
+    static const char *const users[RUNS] = {"a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l"};
+    static struct model model;
+    for (uint64_t run = 0; run < RUNS; run++) {
+        uint64_t seed = run;
+        model = (struct model){.limit = limits[run % COUNT_OF(limits)],
+                               .concurrent = run < RUNS / 2 ? NO_LIMIT : 1 + random_below(&seed, 12),
+                               .span = (1 + random_below(&seed, 120)) * SECOND,
+                               .last_seen = test->now};
+        struct party party = stores_party(users[run]);
+        party.members[0].max_requests = model.limit;
+        party.members[0].window = model.span;
+        party.members[0].concurrent = model.concurrent;
+        for (int step = 0; step < STEPS; step++) {
+            move_clock(test, &model, &party, &seed);
+            try_to_enter(test, &model, &party);
+            if (model.running_count > 0 && random_below(&seed, 10) < 7) {
+                end_one(test, &model, &party, &seed);
+            }
+            if (random_below(&seed, 500) == 0) {
+                stores_reopen(test);
+            }
+        }
+        while (model.running_count > 0) {
+            end_one(test, &model, &party, &seed);
+        }
+        assert_int_equal(stores_count(test, SPACE_LEASE), 0);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(the_window_and_the_cap_match_the_model)};
+    return stores_run_tests(tests, COUNT_OF(tests));
+}

@@ -29,8 +29,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
     fcgi sqlite3 yajl libcurl openssl libhs libutf8proc hiredis)
 
-# Each sql/NAME.sql becomes the C string sql_NAME.
-file(GLOB SQL_FILES CONFIGURE_DEPENDS sql/*.sql)
+# Each sql/NAME.sql or NAME.lua becomes the C string sql_NAME.
+file(GLOB SQL_FILES CONFIGURE_DEPENDS sql/*.sql sql/*.lua)
 set(GENERATED ${CMAKE_BINARY_DIR}/generated)
 add_custom_command(OUTPUT ${GENERATED}/sql.c ${GENERATED}/sql.h
     COMMAND ${CMAKE_COMMAND} -DFROM=${CMAKE_SOURCE_DIR}/sql -DTO=${GENERATED} -P ${CMAKE_SOURCE_DIR}/cmake/embed.cmake

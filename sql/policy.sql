@@ -250,6 +250,7 @@ CREATE TABLE settings (
   durability TEXT NOT NULL DEFAULT 'normal' COLLATE NOCASE
     CONSTRAINT "durability is 'normal' or 'full'" CHECK (durability IN ('normal', 'full')),
   -- For several machines with one set of limits: 'redis://[user:password@]host[:port][/database]', or 'env:NAME'.
+  -- After setting or clearing it, run `tollgate carry`, which moves the spend and bans.
   redis_url TEXT
 ) STRICT;
 

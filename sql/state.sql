@@ -101,6 +101,37 @@ CREATE TABLE pruning (
 );
 INSERT INTO pruning VALUES (x'');
 
+CREATE TABLE home (
+  -- Private. Which store has this machine's balances; see `tollgate carry`.
+  redis TEXT,                      -- where Redis is, without any secret; NULL while they are in `records`
+  born INTEGER NOT NULL DEFAULT 0, -- when that Redis's data began
+  era BLOB NOT NULL,               -- names what `records` has gathered since it was last carried anywhere
+  ledger BLOB NOT NULL             -- tells copies of this file from other machines' files
+);
+INSERT INTO home(era, ledger) VALUES (randomblob(8), randomblob(8));
+
+CREATE TABLE lost_bans (
+  -- Private. The listed bans that Redis lost with its data, until `tollgate carry --rebuild` restores them.
+  key BLOB PRIMARY KEY,
+  value BLOB NOT NULL,
+  expires INTEGER NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE pruned_credit (
+  -- Private. What calls that have left the ledger drew on credit, which never resets.
+  user TEXT NOT NULL,
+  end_user TEXT NOT NULL,
+  prepaid INTEGER NOT NULL,
+  cost INTEGER NOT NULL,
+  PRIMARY KEY (user, end_user, prepaid)
+) WITHOUT ROWID;
+
+CREATE TRIGGER keep_credit AFTER DELETE ON calls WHEN OLD.prepaid <> 0 AND OLD.metering <> 0 AND NOT OLD.refunded
+BEGIN
+  INSERT INTO pruned_credit VALUES (OLD.user, iif(OLD.prepaid & 2, OLD.end_user, ''), OLD.prepaid, OLD.cost)
+    ON CONFLICT DO UPDATE SET cost = cost + OLD.cost;
+END;
+
 CREATE TRIGGER count_call AFTER UPDATE OF metering ON calls WHEN NEW.metering <> 0
 BEGIN
   INSERT INTO user_days

@@ -74,3 +74,17 @@ ON CONFLICT DO UPDATE SET requests = requests + excluded.requests, input = input
 DELETE FROM user_days WHERE (day, user, end_user, model) IN (
   SELECT day, user, end_user, model FROM user_days INDEXED BY end_user_days WHERE end_user <> '' AND day < ?1
   ORDER BY day, user, end_user, model LIMIT ?2);
+
+-- name: read_home
+SELECT redis, born, era,
+       EXISTS (SELECT 1 FROM records WHERE key >= CAST('A' AS BLOB) AND key < CAST('B' AS BLOB) AND expires > ?1)
+FROM home;
+
+-- name: note_redis
+UPDATE home SET redis = ?1, born = ?2;
+
+-- name: keep_lost_bans
+INSERT OR REPLACE INTO lost_bans SELECT * FROM records WHERE key >= CAST('B' AS BLOB) AND key < CAST('C' AS BLOB);
+
+-- name: clear_bans
+DELETE FROM records WHERE key >= CAST('B' AS BLOB) AND key < CAST('C' AS BLOB);

@@ -50,10 +50,19 @@ static void write_after(struct transaction *transaction, struct database *ledger
     }
 }
 
+static void write_anyway(struct transaction *transaction, struct database *ledger)
+{
+    for (struct task *task = ((struct batch *)transaction)->first; task; task = task->next) {
+        if (task->write_anyway) {
+            task->write_anyway(task, ledger);
+        }
+    }
+}
+
 /* The first task has waited longest, so its deadline is the batch's. */
 static enum store_result transact(struct state *state, struct task *first)
 {
-    struct batch batch = {{first->deadline, decide, write_ahead, write_after}, state, first};
+    struct batch batch = {{first->deadline, decide, write_ahead, write_after, write_anyway}, state, first};
     pthread_mutex_lock(&state->turn);
     bool fit = state_check_file(state);
     enum store_result result = fit ? state->store->transact(state->store, &batch.transaction) : STORE_FAILED;
@@ -172,6 +181,11 @@ static void write_bundle_after(struct task *task, struct database *ledger)
     write_after(&((struct bundle *)task)->batch.transaction, ledger);
 }
 
+static void write_bundle_anyway(struct task *task, struct database *ledger)
+{
+    write_anyway(&((struct bundle *)task)->batch.transaction, ledger);
+}
+
 void state_defer(struct state *state, struct task *task, struct arena *home)
 {
     struct arena moved = *home;
@@ -189,7 +203,10 @@ void batch_retry_deferred(struct state *state)
         struct task *tasks = state->deferred.first ? take_batch(&state->deferred) : NULL;
         pthread_mutex_unlock(&state->queue_lock);
         struct bundle bundle = {
-            .task = {.decide = decide_bundle, .write_ahead = write_bundle_ahead, .write_after = write_bundle_after},
+            .task = {.decide = decide_bundle,
+                     .write_ahead = write_bundle_ahead,
+                     .write_after = write_bundle_after,
+                     .write_anyway = write_bundle_anyway},
             .batch = {.state = state, .first = tasks},
         };
         done = tasks && state_run(state, &bundle.task) == STORE_DONE;

@@ -62,6 +62,13 @@ static void write_call(struct task *task, struct database *ledger, int64_t worke
     }
 }
 
+/* No call follows from a verdict that does not hold, and a call that has ended has ended all the same. */
+static void write_call_anyway(struct task *task, struct database *ledger)
+{
+    ((struct errand *)task)->ticket.verdict.admitted = false;
+    write_call(task, ledger, 0, true);
+}
+
 static void write_strike(const struct ticket *ticket, struct database *ledger, struct text reason, int64_t points)
 {
     const struct member *member = &ticket->party->members[0];
@@ -130,7 +137,10 @@ static void write_consequences(struct task *task, struct database *ledger)
 
 void errand_prepare(struct errand *errand)
 {
-    errand->task = (struct task){.decide = decide, .write_ahead = write_call, .write_after = write_consequences};
+    errand->task = (struct task){.decide = decide,
+                                 .write_ahead = write_call,
+                                 .write_after = write_consequences,
+                                 .write_anyway = write_call_anyway};
 }
 
 enum store_result errand_run(struct state *state, struct errand *errand, unsigned steps)

@@ -13,6 +13,7 @@ struct overlay_entry {
     struct text value;  /* what the decisions see; absent if there is none */
     instant expires;
     bool read;    /* a decision depended on `stored` */
+    bool missing; /* for a store that loads later: `stored` is not known yet */
     bool changed; /* `value` and `expires` are to be written */
 };
 

@@ -14,6 +14,8 @@ struct task_list {
 struct state {
     int64_t worker; /* names this process in leases */
     bool long_lived;
+    bool in_redis;
+    int directory_lock; /* a descriptor, or -1 */
     struct log_gate complaints;
     atomic_int_fast64_t refusals[REFUSAL_CODES]; /* not yet written */
 

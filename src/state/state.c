@@ -2,12 +2,31 @@
 
 #include "base/digest.h"
 #include "sql.h"
+#include "state/home.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #define FILE_CHECK_EVERY (200 * MILLISECOND)
 
 const struct database_schema state_schema = {"state.db", 0x546C6753, 1, sql_state, NULL};
+
+static bool choose_store(struct state *state, const struct state_options *options)
+{
+    state->in_redis = options->redis_url != NULL;
+    if (!options->carrying) {
+        state->directory_lock = home_lock(options->directory, false);
+        if (state->directory_lock < 0 || !home_check(&state->database, state->in_redis)) {
+            return false;
+        }
+    }
+    if (state->in_redis) {
+        state->store = store_open_redis(&state->database, options->redis_url, state->worker, options->long_lived);
+    } else if (!(state->store = store_open_sqlite(&state->database))) {
+        log_line("out of memory");
+    }
+    return state->store != NULL;
+}
 
 static bool open_parts(struct state *state, const struct state_options *options)
 {
@@ -21,15 +40,7 @@ static bool open_parts(struct state *state, const struct state_options *options)
         log_line("%s", database->message);
         return false;
     }
-    if (options->redis_url) {
-        log_line("settings.redis_url is set, and this build keeps its state in SQLite only; set it to NULL");
-        return false;
-    }
-    state->store = store_open_sqlite(database);
-    if (!state->store) {
-        log_line("out of memory");
-    }
-    return state->store != NULL;
+    return choose_store(state, options);
 }
 
 struct state *state_open(const struct state_options *options)
@@ -43,6 +54,7 @@ struct state *state_open(const struct state_options *options)
     pthread_mutex_init(&state->turn, NULL);
     digest_random(&state->worker, sizeof state->worker);
     state->long_lived = options->long_lived;
+    state->directory_lock = -1;
     if (!open_parts(state, options)) {
         state_close(state, 0);
         return NULL;
@@ -80,6 +92,9 @@ void state_close(struct state *state, duration patience)
     }
     wal_stop(&state->wal);
     database_close(&state->database);
+    if (state->directory_lock >= 0) {
+        close(state->directory_lock);
+    }
     free(state);
 }
 

@@ -18,13 +18,15 @@ struct state_options {
     const char *redis_url; /* NULL: the records are kept in state.db */
     bool full_durability;
     bool long_lived; /* a pool, as opposed to a CGI request or a subcommand */
+    bool carrying;   /* for state/carry.h, which holds the directory itself and may open either store */
 };
 
-/* One piece of a transaction; see struct transaction. The two writers may be NULL. */
+/* One piece of a transaction; see struct transaction. The writers may be NULL. */
 struct task {
     void (*decide)(struct task *task, struct books *books, int64_t worker);
     void (*write_ahead)(struct task *task, struct database *ledger, int64_t worker, bool again);
     void (*write_after)(struct task *task, struct database *ledger);
+    void (*write_anyway)(struct task *task, struct database *ledger);
 
     /* The rest is private to state/. */
     struct task *next;

@@ -21,13 +21,16 @@ struct transaction {
     void (*write_ahead)(struct transaction *transaction, struct database *ledger, bool again);
     /* Writes what is true only once the changes hold. */
     void (*write_after)(struct transaction *transaction, struct database *ledger);
+    /* For a batch that was not done, in a store apart from the ledger: takes back what write_ahead may have written,
+     * and writes what is true whatever was decided. May be NULL. */
+    void (*write_anyway)(struct transaction *transaction, struct database *ledger);
 };
 
 typedef void store_visitor(void *context, struct text key, struct text value, instant expires);
 
 struct store {
     enum store_result (*transact)(struct store *store, struct transaction *transaction);
-    /* Visits every record of a space for which records_listed holds. */
+    /* Visits every record of a space. Unless records_listed holds, it is slow and may visit one twice. */
     bool (*list)(struct store *store, enum record_space space, instant deadline, store_visitor *visit, void *context);
     /* Why the last operation was not done, in one line. */
     const char *(*fault)(const struct store *store);
@@ -36,3 +39,6 @@ struct store {
 
 /* Keeps the records beside the ledger, so that both change in one transaction. NULL if memory ran out. */
 struct store *store_open_sqlite(struct database *ledger);
+
+/* Keeps the records in Redis, and connects when it is first used. Logs why, and returns NULL, if `url` is none. */
+struct store *store_open_redis(struct database *ledger, const char *url, int64_t worker, bool long_lived);

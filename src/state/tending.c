@@ -2,6 +2,7 @@
 #include "state/private.h"
 
 #include "limits/ticket.h"
+#include "state/home.h"
 
 #include <inttypes.h>
 
@@ -181,6 +182,9 @@ void state_tend(struct state *state)
     if (clock_steady() >= state->next_reaping) {
         state->next_reaping = clock_steady() + LEASE_BEAT / 2;
         reap(state);
+        if (state->in_redis) {
+            home_mirror_bans(state);
+        }
     }
 }
 

@@ -5,16 +5,55 @@
 #include "stores.h"
 
 #include <ftw.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static struct store *open_sqlite(struct test_store *test)
 {
     return store_open_sqlite(&test->ledger);
 }
 
+static void start_redis(struct test_store *test, const char *socket)
+{
+    test->server = fork();
+    assert_true(test->server >= 0);
+    if (test->server == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        execlp("redis-server", "redis-server", "--port", "0", "--unixsocket", socket, "--dir", test->directory,
+               "--save", "", "--logfile", "redis.log", NULL);
+        _exit(EXIT_FAILURE);
+    }
+    while (access(socket, F_OK) != 0) {
+        if (waitpid(test->server, NULL, WNOHANG) != 0) {
+            fail_msg("redis-server did not start; is it installed?");
+        }
+        clock_sleep(2 * MILLISECOND);
+    }
+}
+
+static struct store *open_redis(struct test_store *test)
+{
+    char url[sizeof test->directory + 32];
+    (void)snprintf(url, sizeof url, "unix://%s/redis.sock", test->directory);
+    if (test->server == 0) {
+        start_redis(test, url + strlen("unix://"));
+    }
+    return store_open_redis(&test->ledger, url, test->worker, true);
+}
+
+static void finish_redis(struct test_store *test)
+{
+    kill(test->server, SIGKILL);
+    waitpid(test->server, NULL, 0);
+}
+
 static const struct store_kind kinds[] = {
     {"sqlite", open_sqlite, NULL},
+    {"redis", open_redis, finish_redis},
 };
 
 static const struct store_kind *current_kind;

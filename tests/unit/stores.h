@@ -15,6 +15,7 @@ struct test_store {
     struct store *store;
     instant now; /* what decisions are told, whatever the store's clock says */
     int64_t worker;
+    pid_t server; /* of a store that has one */
     struct books books;
 };
 

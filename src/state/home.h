@@ -1,0 +1,23 @@
+/* state/home.h: state.db remembers which store has its balances, so that no change of store forgives them unnoticed. */
+#pragma once
+
+#include "base/database.h"
+
+struct state;
+
+/* Holds the directory until the descriptor is closed: beside other processes, or `alone`. Logs why, and returns -1,
+ * if it cannot. */
+int home_lock(const char *directory, bool alone);
+
+/* Whether the balances are in the store that the settings name. Logs what to do if not. */
+bool home_check(struct database *ledger, bool in_redis);
+
+/* Notes that the Redis at `place` has the balances, and data that began at `born` (0: none). If it had other data
+ * before, this says so and keeps the bans that are known here. */
+bool home_note_redis(struct database *ledger, const char *place, instant born);
+
+/* Writes a ban where the view `bans` finds it. An absent value lifts it. */
+void home_mirror_ban(struct database *ledger, struct text key, struct text value, instant expires);
+
+/* Does that for all the bans in Redis. */
+void home_mirror_bans(struct state *state);

@@ -1,0 +1,502 @@
+/* state/store_redis.c: the store that several machines share. A batch loads its records, is decided here, and is
+ * committed by one compare-and-set. sql/redis_store.lua is Redis's side.
+ *
+ * Nearly every batch changes the service's account, so comparing one head for the whole store loses nothing against
+ * comparing each record. Batches that expect to write take turns, which spares them failed compares; it is only ever
+ * the compare that makes a commit safe. */
+#include "state/store.h"
+
+#include "base/digest.h"
+#include "base/log.h"
+#include "sql.h"
+#include "state/home.h"
+#include "state/overlay.h"
+#include "state/redis_link.h"
+
+#include <stdlib.h>
+
+#define PREFIX "tollgate:"
+
+/* How long a machine that stalls in its turn holds up the others. One that overruns it asks for more next time. */
+#define SHORTEST_TURN (250 * MILLISECOND)
+#define LONGEST_TURN (2 * SECOND)
+/* What the ledger may take beyond a deadline, to record how the batch ended. */
+#define LEDGER_GRACE (100 * MILLISECOND)
+
+enum { HEAD_BYTES = 32, NUMBER_BYTES = 10 };
+
+struct redis_store {
+    struct store store;
+    struct database *ledger;
+    int64_t worker;
+    struct arena arena; /* holds the URL */
+    struct redis_link link;
+    struct overlay overlay;
+    const char *fault;
+
+    char session[16];
+    int64_t commits;
+    bool wrote;   /* the last batch did, so the next is likely to */
+    instant born; /* when Redis's data began, as state.db has it; -1 until that has been looked at */
+};
+
+/* One transaction on its way. */
+struct passage {
+    struct redis_store *self;
+    struct transaction *transaction;
+    duration turn; /* to ask for, or 0 */
+    bool has_turn;
+    bool loaded; /* the records that are not missing are those of `head` */
+    char head[HEAD_BYTES];
+    size_t head_size;
+    instant now;
+    instant gives_up; /* the deadline on Redis's clock, or a little earlier */
+    bool written_ahead;
+};
+
+static void call_script(struct redis_store *self, const char *operation)
+{
+    redis_link_add_script(&self->link);
+    redis_link_add(&self->link, text_of(operation));
+    redis_link_add(&self->link, (struct text){self->session, sizeof self->session});
+}
+
+/* NULL unless the reply is an array. */
+static redisReply *ask(struct redis_store *self, instant deadline)
+{
+    redisReply *reply = redis_link_exchange(&self->link, deadline, false);
+    if (reply && reply->type != REDIS_REPLY_ARRAY) {
+        redis_link_fail(&self->link, "does not answer as Redis does");
+        freeReplyObject(reply);
+        return NULL;
+    }
+    return reply;
+}
+
+/* A head starts with the time of the first commit that Redis has, so a change of it means that data was lost. */
+static bool note_birth(struct redis_store *self, struct text head, instant deadline)
+{
+    instant born = unpack_number(&head);
+    if (born != self->born) {
+        self->ledger->busy_until = deadline;
+        if (!home_note_redis(self->ledger, self->link.url.place, born)) {
+            self->fault = self->ledger->message;
+            return false;
+        }
+        self->born = born;
+    }
+    return true;
+}
+
+static void note_missing(void *context, struct overlay *overlay, struct overlay_entry *entry)
+{
+    (void)context;
+    (void)overlay;
+    entry->missing = true;
+}
+
+static void forget_loaded(struct passage *passage)
+{
+    for (struct overlay_entry *entry = passage->self->overlay.first; entry; entry = entry->next) {
+        entry->missing = entry->read;
+    }
+    passage->loaded = false;
+}
+
+static redisReply *request_missing(struct passage *passage, bool waits)
+{
+    struct redis_link *link = &passage->self->link;
+    if (waits) {
+        /* Sent with the load, so that the turn passes on without a round trip. It times out if the holder has died. */
+        redis_link_add(link, TEXT("BLPOP"));
+        redis_link_add(link, TEXT(PREFIX "bell"));
+        redis_link_add(link, TEXT("0.5"));
+        redis_link_end_command(link);
+    }
+    call_script(passage->self, "load");
+    redis_link_add_number(link, passage->turn / MILLISECOND);
+    redis_link_add_number(link, waits);
+    for (const struct overlay_entry *entry = passage->self->overlay.first; entry; entry = entry->next) {
+        if (entry->missing) {
+            redis_link_add_joined(link, TEXT(PREFIX), entry->key);
+        }
+    }
+    return ask(passage->self, passage->transaction->deadline);
+}
+
+/* In Redis a value has its expiry before it. */
+static void take_values(struct overlay *overlay, const redisReply *reply)
+{
+    struct overlay_entry *entry = overlay->first;
+    for (size_t part = 2; part < reply->elements; part++) {
+        for (size_t i = 0; i < reply->element[part]->elements; i++) {
+            while (entry && !entry->missing) {
+                entry = entry->next;
+            }
+            if (entry) {
+                struct text value = redis_link_text(reply->element[part]->element[i]);
+                unpack_number(&value);
+                entry->stored = arena_copy(&overlay->arena, value);
+                entry->missing = false;
+            }
+        }
+    }
+}
+
+static bool load_missing(struct passage *passage)
+{
+    instant deadline = passage->transaction->deadline;
+    redisReply *reply = request_missing(passage, false);
+    while (reply && reply->elements < 2) {
+        freeReplyObject(reply);
+        passage->has_turn = false;
+        reply = request_missing(passage, true);
+    }
+    if (!reply) {
+        passage->has_turn = false;
+        return false;
+    }
+    struct text head = redis_link_text(reply->element[0]);
+    head.size = head.size > HEAD_BYTES ? 0 : head.size;
+    passage->has_turn = passage->turn > 0;
+    passage->now = reply->element[1]->integer;
+    passage->gives_up = passage->now + (deadline - clock_steady());
+    if (passage->loaded && !text_equal(head, (struct text){passage->head, passage->head_size})) {
+        /* The decisions must see one state. The turn keeps it still while they ask for more. */
+        forget_loaded(passage);
+        passage->turn = number_max(passage->turn, SHORTEST_TURN);
+    } else {
+        take_values(&passage->self->overlay, reply);
+        struct pack kept = PACK_INTO(passage->head);
+        pack_bytes(&kept, head);
+        passage->head_size = kept.size;
+        passage->loaded = true;
+    }
+    bool noted = note_birth(passage->self, head, deadline);
+    freeReplyObject(reply);
+    return noted;
+}
+
+static bool lacks_records(const struct overlay *overlay)
+{
+    const struct overlay_entry *entry = overlay->first;
+    while (entry && !entry->missing) {
+        entry = entry->next;
+    }
+    return entry != NULL;
+}
+
+/* Runs the decisions until they have met no record that was not loaded. */
+static bool decide(struct passage *passage)
+{
+    struct overlay *overlay = &passage->self->overlay;
+    do {
+        if (!load_missing(passage)) {
+            return false;
+        }
+        overlay_rewind(overlay);
+        if (passage->loaded) {
+            passage->transaction->decide(passage->transaction, &overlay->records, passage->now);
+        }
+        if (overlay->arena.failed) {
+            passage->self->fault = "out of memory";
+            return false;
+        }
+    } while (!passage->loaded || lacks_records(overlay));
+    return true;
+}
+
+/* Deleting what is known not to be there is no change. */
+static bool is_change(const struct overlay_entry *entry)
+{
+    return entry->changed && (entry->value.data || entry->stored.data || !entry->read);
+}
+
+static bool has_changes(const struct overlay *overlay)
+{
+    const struct overlay_entry *entry = overlay->first;
+    while (entry && !is_change(entry)) {
+        entry = entry->next;
+    }
+    return entry != NULL;
+}
+
+static void add_change(struct redis_link *link, const struct overlay_entry *entry, instant now)
+{
+    char bytes[NUMBER_BYTES];
+    struct pack expiry = PACK_INTO(bytes);
+    if (entry->value.data) {
+        pack_number(&expiry, entry->expires);
+    }
+    redis_link_add_joined(link, TEXT(PREFIX), entry->key);
+    redis_link_add_joined(link, packed(&expiry), entry->value);
+    if (entry->expires == NEVER && entry->key.data[0] == SPACE_ACCOUNT) {
+        redis_link_add(link, TEXT(""));
+    } else {
+        duration life = number_min(number_max(entry->expires, now) - now, CLOCK_LONGEST);
+        redis_link_add_number(link, life / MILLISECOND + 1);
+    }
+}
+
+static void add_heads(const struct passage *passage)
+{
+    struct redis_store *self = passage->self;
+    char bytes[HEAD_BYTES];
+    struct pack next = PACK_INTO(bytes);
+    pack_number(&next, self->born ? self->born : passage->now);
+    pack_number(&next, self->commits);
+    pack_bytes(&next, (struct text){self->session, 12});
+    redis_link_add(&self->link, (struct text){passage->head, passage->head_size});
+    redis_link_add(&self->link, packed(&next));
+}
+
+/* STORE_BUSY if another batch came first. */
+static enum store_result commit(struct passage *passage)
+{
+    struct redis_store *self = passage->self;
+    char bytes[8];
+    struct pack listed = PACK_INTO(bytes);
+    for (char space = '@'; space <= 'Z'; space++) {
+        if (records_listed(space)) {
+            pack_byte(&listed, space);
+        }
+    }
+    call_script(self, "commit");
+    redis_link_add_number(&self->link, ++self->commits);
+    redis_link_add_number(&self->link, passage->gives_up);
+    add_heads(passage);
+    redis_link_add(&self->link, packed(&listed));
+    for (const struct overlay_entry *entry = self->overlay.first; entry; entry = entry->next) {
+        if (is_change(entry)) {
+            add_change(&self->link, entry, passage->now);
+        }
+    }
+    redisReply *reply = redis_link_exchange(&self->link, passage->transaction->deadline, true);
+    if (!reply) {
+        passage->has_turn = false;
+        return self->link.in_doubt ? STORE_UNKNOWN : STORE_FAILED;
+    }
+    bool applied = reply->integer == 1;
+    freeReplyObject(reply);
+    return applied ? STORE_DONE : STORE_BUSY;
+}
+
+static void release(struct passage *passage)
+{
+    if (passage->has_turn) {
+        passage->has_turn = false;
+        call_script(passage->self, "release");
+        instant deadline = number_max(passage->transaction->deadline, clock_steady() + LEDGER_GRACE / 2);
+        freeReplyObject(redis_link_exchange(&passage->self->link, deadline, false));
+    }
+}
+
+enum ledger_part { LEDGER_AHEAD = 1, LEDGER_AFTER = 2, LEDGER_ANYWAY = 4 };
+
+static void write_parts(const struct passage *passage, unsigned parts)
+{
+    struct transaction *transaction = passage->transaction;
+    struct database *ledger = passage->self->ledger;
+    if (parts & LEDGER_AHEAD) {
+        transaction->write_ahead(transaction, ledger, passage->written_ahead);
+    }
+    if (parts & LEDGER_AFTER) {
+        transaction->write_after(transaction, ledger);
+        for (const struct overlay_entry *entry = passage->self->overlay.first; entry; entry = entry->next) {
+            if (entry->changed && entry->key.data[0] == SPACE_BAN) {
+                home_mirror_ban(ledger, entry->key, entry->value, entry->expires);
+            }
+        }
+    }
+    if (parts & LEDGER_ANYWAY && transaction->write_anyway) {
+        transaction->write_anyway(transaction, ledger);
+    }
+}
+
+/* The first try takes no lock until something is written. It can lose the race for it if it has read by then. */
+static bool write_ledger(const struct passage *passage, unsigned parts)
+{
+    struct database *ledger = passage->self->ledger;
+    instant graced = clock_steady() + LEDGER_GRACE;
+    ledger->busy_until = parts & LEDGER_ANYWAY ? graced : number_max(passage->transaction->deadline, graced);
+    for (int locks = 0; locks < 2; locks++) {
+        if (database_begin(ledger, locks)) {
+            write_parts(passage, parts);
+        }
+        if (database_commit(ledger) || ledger->error != SQLITE_BUSY) {
+            break;
+        }
+    }
+    return ledger->error == SQLITE_OK;
+}
+
+static enum store_result fail_for_ledger(struct redis_store *self)
+{
+    self->fault = self->ledger->message;
+    return self->ledger->error == SQLITE_BUSY ? STORE_BUSY : STORE_FAILED;
+}
+
+static enum store_result see_through(struct passage *passage)
+{
+    struct redis_store *self = passage->self;
+    while (decide(passage)) {
+        self->wrote = has_changes(&self->overlay);
+        if (!self->wrote) {
+            release(passage);
+            return write_ledger(passage, LEDGER_AHEAD | LEDGER_AFTER) ? STORE_DONE : fail_for_ledger(self);
+        }
+        if (!write_ledger(passage, LEDGER_AHEAD)) {
+            return fail_for_ledger(self);
+        }
+        passage->written_ahead = true;
+        enum store_result result = commit(passage);
+        if (result == STORE_DONE && !write_ledger(passage, LEDGER_AFTER)) {
+            log_line("Redis has a change whose strikes or alerts could not be recorded: %s", self->ledger->message);
+        }
+        if (result != STORE_BUSY) {
+            return result;
+        }
+        if (clock_steady() >= passage->transaction->deadline) {
+            redis_link_fail(&self->link, "did not take a change in time");
+            return STORE_BUSY;
+        }
+        forget_loaded(passage);
+        passage->turn = passage->turn ? number_min(2 * passage->turn, LONGEST_TURN) : SHORTEST_TURN;
+    }
+    return clock_steady() >= passage->transaction->deadline ? STORE_BUSY : STORE_FAILED;
+}
+
+/* A run over no records shows which are needed first. Any that writes a lease will want its worker's too. */
+static void scout(struct redis_store *self, struct transaction *transaction)
+{
+    struct records *records = &self->overlay.records;
+    char bytes[1 + NUMBER_BYTES];
+    struct pack worker = PACK_INTO(bytes);
+    pack_byte(&worker, SPACE_WORKER);
+    pack_number(&worker, self->worker);
+    overlay_begin(&self->overlay, note_missing, NULL);
+    records->get(records, packed(&worker));
+    transaction->decide(transaction, records, clock_now());
+}
+
+static enum store_result transact(struct store *store, struct transaction *transaction)
+{
+    struct redis_store *self = (struct redis_store *)store;
+    struct passage passage = {.self = self, .transaction = transaction, .turn = self->wrote ? SHORTEST_TURN : 0};
+    self->fault = self->link.fault;
+    scout(self, transaction);
+    enum store_result result = see_through(&passage);
+    if (result == STORE_DONE) {
+        return result;
+    }
+    release(&passage);
+    /* A caller that is left in doubt settles later, which takes its row back too. */
+    bool tidy = write_ledger(&passage, LEDGER_ANYWAY) || !passage.written_ahead;
+    return tidy ? result : STORE_UNKNOWN;
+}
+
+static void visit_record(const redisReply *key, const redisReply *stored, store_visitor *visit, void *context)
+{
+    struct text value = redis_link_text(stored);
+    if (value.data && text_starts(redis_link_text(key), PREFIX)) {
+        instant expires = unpack_number(&value);
+        visit(context, text_from(redis_link_text(key), strlen(PREFIX)), value, expires);
+    }
+}
+
+static bool visit_keys(struct redis_store *self, const redisReply *keys, instant deadline, store_visitor *visit,
+                       void *context)
+{
+    if (keys->elements == 0) {
+        return true;
+    }
+    redis_link_add(&self->link, TEXT("MGET"));
+    for (size_t i = 0; i < keys->elements; i++) {
+        redis_link_add(&self->link, redis_link_text(keys->element[i]));
+    }
+    redisReply *values = ask(self, deadline);
+    bool whole = values && values->elements == keys->elements;
+    for (size_t i = 0; whole && i < keys->elements; i++) {
+        visit_record(keys->element[i], values->element[i], visit, context);
+    }
+    freeReplyObject(values);
+    return whole;
+}
+
+static bool scan(struct redis_store *self, char space, instant deadline, store_visitor *visit, void *context)
+{
+    const char pattern[] = {space, '*'};
+    redisReply *page = NULL;
+    bool going = true;
+    do {
+        redis_link_add(&self->link, TEXT("SCAN"));
+        redis_link_add(&self->link, page ? redis_link_text(page->element[0]) : TEXT("0"));
+        redis_link_add(&self->link, TEXT("MATCH"));
+        redis_link_add_joined(&self->link, TEXT(PREFIX), (struct text){pattern, sizeof pattern});
+        redis_link_add(&self->link, TEXT("COUNT"));
+        redis_link_add(&self->link, TEXT("1000"));
+        freeReplyObject(page);
+        page = ask(self, deadline);
+        going = page && page->elements == 2 && visit_keys(self, page->element[1], deadline, visit, context);
+    } while (going && !text_is(redis_link_text(page->element[0]), "0"));
+    freeReplyObject(page);
+    return going;
+}
+
+static bool list(struct store *store, enum record_space space, instant deadline, store_visitor *visit, void *context)
+{
+    struct redis_store *self = (struct redis_store *)store;
+    const char letter = (char)space;
+    self->fault = self->link.fault;
+    if (!records_listed(letter)) {
+        return scan(self, letter, deadline, visit, context);
+    }
+    call_script(self, "list");
+    redis_link_add(&self->link, (struct text){&letter, 1});
+    redisReply *reply = ask(self, deadline);
+    bool done = reply && reply->elements > 0 && note_birth(self, redis_link_text(reply->element[0]), deadline);
+    for (size_t i = 2; done && i < reply->elements; i += 2) {
+        visit_record(reply->element[i - 1], reply->element[i], visit, context);
+    }
+    freeReplyObject(reply);
+    return done;
+}
+
+static const char *fault(const struct store *store)
+{
+    return ((const struct redis_store *)store)->fault;
+}
+
+static void close_store(struct store *store)
+{
+    struct redis_store *self = (struct redis_store *)store;
+    redis_link_close(&self->link);
+    overlay_free(&self->overlay);
+    arena_free(&self->arena);
+    free(self);
+}
+
+struct store *store_open_redis(struct database *ledger, const char *url, int64_t worker, bool long_lived)
+{
+    struct redis_store *self = calloc(1, sizeof *self);
+    if (!self) {
+        log_line("out of memory");
+        return NULL;
+    }
+    self->store = (struct store){transact, list, fault, close_store};
+    self->ledger = ledger;
+    self->worker = worker;
+    self->born = -1;
+    self->link.script = sql_redis_store;
+    self->link.long_lived = long_lived;
+    uint8_t session[sizeof self->session / 2];
+    digest_random(session, sizeof session);
+    text_write_hex(self->session, session, sizeof session);
+    const char *mistake = redis_url_read(&self->link.url, url, &self->arena);
+    if (mistake) {
+        log_line("cannot use redis_url: %s", mistake);
+        close_store(&self->store);
+        return NULL;
+    }
+    return &self->store;
+}

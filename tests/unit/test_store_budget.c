@@ -1,0 +1,335 @@
+/* The corners of budgets, leases and stored ids that the reference models do not reach. */
+#include "unit.h"
+
+#include "stores.h"
+
+#define USD_A_MILLION(dollars) ((dollars)*NANOS_PER_USD)
+
+static enum refusal_code admit(struct test_store *test, struct ticket *ticket)
+{
+    return stores_run(test, ticket, STEP_ENTER | STEP_JUDGE);
+}
+
+static struct verdict spend(struct test_store *test, const struct party *party, int64_t tokens, int64_t nanos)
+{
+    struct ticket ticket = stores_ticket(party);
+    assert_int_equal(admit(test, &ticket), REFUSAL_NONE);
+    ticket.settlement.charge = (struct amount){tokens, nanos};
+    stores_run(test, &ticket, STEP_SETTLE);
+    return ticket.verdict;
+}
+
+static struct position position_of(struct test_store *test, const struct party *party, size_t member)
+{
+    struct ticket ticket = stores_ticket(party);
+    stores_run(test, &ticket, 0);
+    return ticket.verdict.positions[member];
+}
+
+static void assert_says(const struct ticket *ticket, const char *words)
+{
+    if (!strstr(ticket->verdict.refusal.message, words)) {
+        fail_msg("\"%s\" is not in: %s", words, ticket->verdict.refusal.message);
+    }
+}
+
+/* An end user of an app that goes by address, in a team. */
+static struct party full_party(void)
+{
+    struct party party = party_empty();
+    party.scores = true;
+    party_add(&party, (struct account_id){ACCOUNT_END_USER, TEXT("app"), TEXT("p")})->gated = true;
+    party_add(&party, (struct account_id){ACCOUNT_ADDRESS, TEXT("app"), TEXT("192.0.2.1")})->gated = true;
+    party_add(&party, (struct account_id){.kind = ACCOUNT_USER, .name = TEXT("app")});
+    party_add(&party, (struct account_id){.kind = ACCOUNT_TEAM, .name = TEXT("t")});
+    party_add(&party, (struct account_id){.kind = ACCOUNT_SERVICE});
+    return party;
+}
+
+TEST(each_kind_of_token_has_its_price)
+{
+    const struct prices prices = {USD_A_MILLION(3), USD_A_MILLION(15), 300000000,
+                                  3750000000,       USD_A_MILLION(6),  10000000};
+    struct amount amount = price_usage(&prices, &(struct usage){1000, 401, 300, 100, 50, 2});
+    assert_int_equal(amount.tokens, 599 + 41 + 50);
+    assert_int_equal(amount.nanos, 299 * 3000 + 401 * 300 + 200 * 3750 + 100 * 6000 + 50 * 15000 + 20000000);
+    assert_int_equal(price_tokens(1, 1), 1);
+    assert_int_equal(price_tokens(INT64_MAX, INT64_MAX), INT64_MAX);
+    assert_int_equal(price_afford(INT64_MAX, 1), NO_LIMIT);
+    assert_int_equal(price_afford(-1, 1), -1);
+    amount = price_usage(&(struct prices){.output = INT64_MAX}, &(struct usage){.output = USAGE_MOST});
+    assert_int_equal(amount.nanos, 100000 * NANOS_PER_USD);
+}
+
+STORE_TEST(a_refusal_names_the_budget_that_comes_back_last)
+{
+    static const struct {
+        size_t member;
+        enum budget budget;
+        const char *words;
+    } cases[] = {
+        {4, BUDGET_DAILY_TOKENS, "daily token budget of this service is exhausted: this call needs 200 tokens"},
+        {3, BUDGET_DAILY_USD, "daily dollar budget of your team"},
+        {2, BUDGET_MONTHLY_USD,
+         "of your account is exhausted: this call needs $0.0001, and what is left is $0.00. It resets at "
+         "2100-02-01T00:00:00Z"},
+        {0, BUDGET_CREDIT, "prepaid credit of this end user"},
+    };
+    struct party party = full_party();
+    assert_false(party_counts_money(&party));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        party.members[cases[i].member].budgets[cases[i].budget] = 0;
+        struct ticket ticket = stores_ticket(&party);
+        ticket.demand.dearest.input = USD_A_MILLION(1);
+        assert_int_equal(admit(test, &ticket), REFUSAL_BUDGET_EXHAUSTED);
+        assert_says(&ticket, cases[i].words);
+    }
+    assert_true(party_counts_money(&party));
+    assert_string_equal(budget_name(BUDGET_CREDIT), "credit_usd");
+    party.members[0].budgets[BUDGET_CREDIT] = NO_LIMIT;
+    party.members[0].budgets[BUDGET_DAILY_TOKENS] = 0;
+    struct ticket ticket = stores_ticket(&party);
+    ticket.demand.dearest.input = USD_A_MILLION(1);
+    admit(test, &ticket);
+    assert_says(&ticket, "monthly dollar budget");
+}
+
+STORE_TEST(a_free_model_works_when_the_money_is_gone_but_its_search_does_not)
+{
+    struct party party = stores_party("u");
+    party.members[0].budgets[BUDGET_DAILY_USD] = 1000;
+    spend(test, &party, 1, 5000);
+    struct ticket ticket = stores_ticket(&party);
+    assert_int_equal(admit(test, &ticket), REFUSAL_NONE);
+    ticket = stores_ticket(&party);
+    ticket.demand.dearest.search = 1;
+    assert_int_equal(admit(test, &ticket), REFUSAL_BUDGET_EXHAUSTED);
+}
+
+STORE_TEST(thinking_needs_its_room)
+{
+    struct party party = stores_party("u");
+    struct ticket ticket = stores_ticket(&party);
+    ticket.demand.least_output = 1025;
+    ticket.demand.asked_output = 4000;
+    ticket.demand.max_output = 1024;
+    assert_int_equal(admit(test, &ticket), REFUSAL_INVALID_REQUEST);
+    ticket.demand.max_output = 3000;
+    party.members[0].budgets[BUDGET_DAILY_TOKENS] = 1124;
+    assert_int_equal(admit(test, &ticket), REFUSAL_BUDGET_EXHAUSTED);
+    party.members[0].budgets[BUDGET_DAILY_TOKENS] = 1125;
+    assert_int_equal(admit(test, &ticket), REFUSAL_NONE);
+    assert_int_equal(ticket.verdict.grant.output, 1025);
+    assert_true(ticket.verdict.grant.lowered);
+}
+
+STORE_TEST(tokens_per_minute_slide_and_tell_the_exact_wait)
+{
+    struct party party = full_party();
+    party.members[0].budgets[BUDGET_MINUTE_TOKENS] = 4200;
+    party.members[2].budgets[BUDGET_MINUTE_TOKENS] = 4300;
+    for (int i = 0; i < 40; i++) {
+        spend(test, &party, 100, 0);
+        test->now += SECOND;
+    }
+    struct ticket ticket = stores_ticket(&party);
+    ticket.demand.estimate = 2000; /* with 100 of output it needs 19 of the 40 gone */
+    assert_int_equal(admit(test, &ticket), REFUSAL_RATE_LIMITED);
+    assert_int_equal(ticket.verdict.refusal.wait, 38 * SECOND);
+    assert_int_equal(ticket.verdict.positions[0].minute_left, 59 * SECOND);
+    test->now += 38 * SECOND - 1;
+    assert_int_equal(admit(test, &ticket), REFUSAL_RATE_LIMITED);
+    test->now += 1;
+    assert_int_equal(admit(test, &ticket), REFUSAL_NONE);
+
+    test->now += MINUTE;
+    struct ticket second = stores_ticket(&party);
+    second.demand.estimate = 2001;
+    assert_int_equal(admit(test, &second), REFUSAL_RATE_LIMITED);
+    assert_int_equal(second.verdict.refusal.wait, SECOND);
+    second.demand.estimate = 4101;
+    assert_int_equal(admit(test, &second), REFUSAL_INVALID_REQUEST);
+    stores_run(test, &ticket, STEP_SETTLE);
+    assert_int_equal(position_of(test, &party, 0).held[BUDGET_MINUTE_TOKENS], 0);
+}
+
+STORE_TEST(a_refused_person_costs_its_app_no_slot)
+{
+    struct party party = full_party();
+    party.members[0].max_requests = 0;
+    party.members[1].max_requests = 1;
+    struct ticket ticket = stores_ticket(&party);
+    assert_int_equal(admit(test, &ticket), REFUSAL_RATE_LIMITED);
+    party.members[0].max_requests = 5;
+    spend(test, &party, 1, 1);
+    assert_int_equal(admit(test, &ticket), REFUSAL_RATE_LIMITED);
+    assert_int_equal(ticket.verdict.positions[0].passed, 1);
+    assert_int_equal(ticket.verdict.positions[1].spent[BUDGET_DAILY_TOKENS], 0);
+    assert_int_equal(ticket.verdict.positions[2].spent[BUDGET_DAILY_TOKENS], 1);
+}
+
+STORE_TEST(counts_and_passes_take_a_slot_and_no_lease)
+{
+    struct party party = stores_party("u");
+    party.members[0].max_requests = 1;
+    party.members[0].concurrent = 0;
+    struct ticket ticket = stores_ticket(&party);
+    for (ticket.entry = ENTRY_COUNT; ticket.entry <= ENTRY_PASS; ticket.entry++) {
+        assert_int_equal(stores_run(test, &ticket, STEP_CHECK), REFUSAL_NONE);
+        assert_int_equal(stores_run(test, &ticket, STEP_ENTER), REFUSAL_NONE);
+        assert_int_equal(stores_run(test, &ticket, STEP_ENTER), REFUSAL_RATE_LIMITED);
+    }
+    assert_int_equal(stores_count(test, SPACE_LEASE), 0);
+}
+
+STORE_TEST(each_alert_is_raised_once_a_period_and_anew_after_a_top_up)
+{
+    struct party party = stores_party("u");
+    party.alerts = true;
+    party.members[0].budgets[BUDGET_DAILY_TOKENS] = 10000;
+    assert_int_equal(spend(test, &party, 7999, 0).alert_count, 0);
+    assert_int_equal(spend(test, &party, 1, 0).alerts[0].kind, ALERT_NEARLY_SPENT);
+    assert_int_equal(spend(test, &party, 2000, 0).alert_count, 0);
+    for (size_t raised = 1, i = 0; i < 2; i++, raised = 0) {
+        struct ticket ticket = stores_ticket(&party);
+        assert_int_equal(admit(test, &ticket), REFUSAL_BUDGET_EXHAUSTED);
+        assert_int_equal(ticket.verdict.alert_count, raised);
+    }
+    test->now += DAY;
+    assert_int_equal(spend(test, &party, 8000, 0).alert_count, 1);
+
+    party.members[0].budgets[BUDGET_CREDIT] = 100;
+    assert_int_equal(spend(test, &party, 0, 80).alert_count, 1);
+    assert_int_equal(spend(test, &party, 0, 1).alert_count, 0);
+    party.members[0].budgets[BUDGET_CREDIT] = 200;
+    assert_int_equal(spend(test, &party, 0, 80).alert_count, 1);
+}
+
+STORE_TEST(a_refund_counts_once_whatever_became_of_the_lease)
+{
+    struct party party = stores_party("u");
+    spend(test, &party, 1000, 0);
+    for (int lease_ends = 0; lease_ends < 3; lease_ends++) {
+        struct ticket ticket = stores_ticket(&party);
+        admit(test, &ticket);
+        ticket.settlement = (struct settlement){
+            .charge = {200, 0}, .day = ticket.verdict.calendar.day, .month = ticket.verdict.calendar.month};
+        if (lease_ends == 1) {
+            stores_lose(test, ticket.id);
+        } else if (lease_ends == 2) {
+            stores_run(test, &ticket, STEP_SETTLE);
+        }
+        stores_run(test, &ticket, STEP_REFUND);
+        stores_run(test, &ticket, STEP_REFUND);
+        stores_run(test, &ticket, STEP_SETTLE);
+        assert_int_equal(ticket.verdict.positions[0].spent[BUDGET_DAILY_TOKENS], 1000);
+        assert_int_equal(ticket.verdict.positions[0].held[BUDGET_DAILY_TOKENS] + ticket.verdict.positions[0].running,
+                         0);
+    }
+}
+
+STORE_TEST(a_request_whose_lease_was_reaped_or_used_is_not_admitted)
+{
+    struct party party = stores_party("u");
+    struct ticket ticket = stores_ticket(&party);
+    stores_run(test, &ticket, STEP_ENTER);
+    stores_lose(test, ticket.id);
+    assert_int_equal(stores_run(test, &ticket, STEP_JUDGE), REFUSAL_UNAVAILABLE);
+    assert_int_equal(admit(test, &ticket), REFUSAL_NONE);
+    assert_int_equal(stores_run(test, &ticket, STEP_JUDGE), REFUSAL_UNAVAILABLE);
+    assert_int_equal(ticket.verdict.positions[0].held[BUDGET_DAILY_TOKENS], 200);
+}
+
+static void ask_if_alive(struct books *books, void *lives)
+{
+    *(bool *)lives = lease_worker_lives(books, 1);
+}
+
+static void forget(struct books *books, void *context)
+{
+    (void)context;
+    lease_forget_worker(books, 1);
+}
+
+static void check_listed(void *context, struct text key, struct text value, instant expires)
+{
+    (void)expires;
+    struct request_id id;
+    struct lease lease;
+    bool is_lease = lease_read(key, value, &id, &lease);
+    assert_int_equal(is_lease, key.data[0] == SPACE_LEASE);
+    *(int64_t *)context += is_lease ? lease.worker : lease_worker_of(key);
+}
+
+STORE_TEST(a_worker_that_holds_a_lease_lives_for_twenty_seconds_either_way)
+{
+    struct party party = stores_party("u");
+    struct ticket ticket = stores_ticket(&party);
+    stores_run(test, &ticket, STEP_ENTER);
+    int64_t workers = 0;
+    assert_true(test->store->list(test->store, SPACE_LEASE, NEVER, check_listed, &workers));
+    assert_true(test->store->list(test->store, SPACE_WORKER, NEVER, check_listed, &workers));
+    assert_int_equal(workers, 2 * test->worker);
+    static const duration offsets[] = {LEASE_SILENCE - 1, LEASE_SILENCE, 1 - LEASE_SILENCE, -LEASE_SILENCE};
+    for (size_t i = 0; i < COUNT_OF(offsets); i++) {
+        bool lives = false;
+        test->now = STORES_EPOCH + offsets[i];
+        stores_decide(test, ask_if_alive, &lives);
+        assert_int_equal(lives, i % 2 == 0);
+    }
+    stores_decide(test, forget, NULL);
+    assert_int_equal(stores_count(test, SPACE_WORKER), 0);
+}
+
+static void store_id(struct test_store *test, const struct party *party, struct stored stored, const char *upstream)
+{
+    struct ticket ticket = stores_ticket(party);
+    admit(test, &ticket);
+    ticket.settlement = (struct settlement){.upstream = text_of(upstream), .stored = &stored, .stored_count = 1};
+    stores_run(test, &ticket, STEP_SETTLE);
+}
+
+STORE_TEST(stored_ids_are_their_callers_for_thirty_days_from_any_address)
+{
+    const struct text ids[] = {TEXT("resp"), TEXT("item"), TEXT("elsewhere")};
+    struct party party = stores_party("app");
+    store_id(test, &party, (struct stored){ids[0], 70}, "main");
+    store_id(test, &party, (struct stored){ids[1], 5}, "main");
+    store_id(test, &party, (struct stored){ids[2], 1}, "other");
+    struct party person = full_party();
+    struct party at_address = party_empty();
+    party_add(&at_address, person.members[1].id);
+    party_add(&at_address, person.members[2].id);
+
+    struct ticket ticket = {.party = &at_address, .references = ids, .reference_count = 2};
+    test->now += 30 * DAY - 1;
+    assert_int_equal(stores_run(test, &ticket, STEP_RECALL), REFUSAL_NONE);
+    assert_int_equal(ticket.verdict.recalled_tokens, 75);
+    assert_string_equal(ticket.verdict.recalled_upstream, "main");
+    ticket.reference_count = 3;
+    assert_int_equal(stores_run(test, &ticket, STEP_RECALL), REFUSAL_NOT_FOUND);
+    ticket = (struct ticket){.party = &person, .references = ids, .reference_count = 1};
+    assert_int_equal(stores_run(test, &ticket, STEP_RECALL), REFUSAL_NOT_FOUND);
+    ticket.party = &party;
+    test->now += 1;
+    assert_int_equal(stores_run(test, &ticket, STEP_RECALL), REFUSAL_NOT_FOUND);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_kind_of_token_has_its_price),
+        cmocka_unit_test(a_refusal_names_the_budget_that_comes_back_last),
+        cmocka_unit_test(a_free_model_works_when_the_money_is_gone_but_its_search_does_not),
+        cmocka_unit_test(thinking_needs_its_room),
+        cmocka_unit_test(tokens_per_minute_slide_and_tell_the_exact_wait),
+        cmocka_unit_test(a_refused_person_costs_its_app_no_slot),
+        cmocka_unit_test(counts_and_passes_take_a_slot_and_no_lease),
+        cmocka_unit_test(each_alert_is_raised_once_a_period_and_anew_after_a_top_up),
+        cmocka_unit_test(a_refund_counts_once_whatever_became_of_the_lease),
+        cmocka_unit_test(a_request_whose_lease_was_reaped_or_used_is_not_admitted),
+        cmocka_unit_test(a_worker_that_holds_a_lease_lives_for_twenty_seconds_either_way),
+        cmocka_unit_test(stored_ids_are_their_callers_for_thirty_days_from_any_address),
+    };
+    return stores_run_tests(tests, COUNT_OF(tests));
+}

@@ -48,10 +48,11 @@ struct call {
     struct dealings *dealings;
     struct caller caller;
     bool counts_as_visitor;
-    bool entered;      /* it has passed the ban and the rate */
-    bool leased;       /* it may hold a lease, which must be given back */
-    bool store_failed; /* so it does not wait for the store a second time */
-    bool has_position; /* the ticket's verdict tells how its accounts stand */
+    struct foresight_entry *postponed; /* set while the ban and the rate wait for its next transaction */
+    bool entered;                      /* it has been put to the ban and the rate, or that is postponed */
+    bool leased;                       /* it may hold a lease, which must be given back */
+    bool store_failed;                 /* so it does not wait for the store a second time */
+    bool has_position;                 /* the ticket's verdict tells how its accounts stand */
     struct allowance requests, tokens;
 
     struct quota quota;

@@ -3,6 +3,9 @@
 
 #include "gate/warning.h"
 
+/* Reading a larger one costs more than the transaction that postponing saves. */
+enum { SMALL_BODY = 16384 };
+
 static struct allowance request_allowance(const struct member *member, const struct position *position)
 {
     return (struct allowance){
@@ -40,6 +43,9 @@ static void take_note(struct call *call, const struct ticket *ticket)
     const struct verdict *verdict = &ticket->verdict;
     call->leased = (call->leased || verdict->leased) && !verdict->released && !(ticket->steps & STEP_SETTLE);
     call->has_position = true;
+    if (ticket->entry == ENTRY_CALL) {
+        foresight_learn(&call->service->foresight, ticket->party, verdict);
+    }
     call->requests = request_allowance(&ticket->party->members[0], &verdict->positions[0]);
     call->tokens = token_allowance(ticket->party, verdict);
     call->warnings |= verdict->signals;
@@ -59,7 +65,12 @@ static void take_note(struct call *call, const struct ticket *ticket)
 static bool visit_store(struct call *call, unsigned steps)
 {
     struct errand *errand = &call->dealings->errand;
+    steps |= call->postponed ? STEP_ENTER : 0;
     enum store_result result = call->store_failed ? STORE_FAILED : errand_run(call->service->state, errand, steps);
+    if (call->postponed) {
+        foresight_release(call->postponed);
+        call->postponed = NULL;
+    }
     if (result == STORE_DONE) {
         take_note(call, &errand->ticket);
         return true;
@@ -80,6 +91,17 @@ bool dealings_run(struct call *call, unsigned steps)
         call->refusal = *refusal;
     }
     return refusal->code == REFUSAL_NONE;
+}
+
+bool dealings_enter(struct call *call, bool may_postpone)
+{
+    int64_t size = 0;
+    call->entered = true;
+    if (may_postpone && text_to_number(exchange_variable(call->exchange, "CONTENT_LENGTH"), &size) &&
+        size <= SMALL_BODY) {
+        call->postponed = foresight_claim(&call->service->foresight, &call->dealings->party);
+    }
+    return call->postponed || dealings_run(call, STEP_ENTER);
 }
 
 void dealings_conclude(struct call *call)

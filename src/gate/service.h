@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gate/audit.h"
+#include "gate/foresight.h"
 #include "policy/policy.h"
 #include "policy/rulebook.h"
 #include "state/state.h"
@@ -30,6 +31,7 @@ struct service {
     struct rulebook *rulebook; /* under CGI, NULL until it is needed */
     struct sites *sites;
     struct audit audit;
+    struct foresight foresight;
 
     size_t capacity; /* how many requests may be served at once */
     atomic_size_t running;

@@ -17,6 +17,9 @@ bool identity_name_person(struct call *call, struct text name);
 
 /* Runs steps of the call's ticket, and takes note of what follows. */
 bool dealings_run(struct call *call, unsigned steps);
+/* Puts the call to the ban and the rate. If that may be postponed (see foresight.h), the next dealings_run does it, and
+ * there must be one. */
+bool dealings_enter(struct call *call, bool may_postpone);
 /* Settles the call if it holds a lease, and makes sure that the rate-limit headers are known. It cannot fail. */
 void dealings_conclude(struct call *call);
 

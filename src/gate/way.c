@@ -13,8 +13,7 @@ static bool step_token(struct call *call)
 
 static bool enter(struct call *call)
 {
-    call->entered = true;
-    return dealings_run(call, STEP_ENTER);
+    return dealings_enter(call, false);
 }
 
 /* 2 and 3. Ban and rate. An app is only checked until its person is known, so that a person who is refused costs it
@@ -28,7 +27,8 @@ static bool step_ban_and_rate(struct call *call)
         return false;
     }
     bool person_unknown = call->caller.end_user_tier && !call->caller.person.name.data;
-    return person_unknown ? dealings_run(call, STEP_CHECK) : enter(call);
+    bool has_budget = call->api->purpose == API_GENERATES || call->api->purpose == API_EMBEDS;
+    return person_unknown ? dealings_run(call, STEP_CHECK) : dealings_enter(call, has_budget);
 }
 
 /* 4. Read... */
@@ -182,6 +182,10 @@ bool way_of_api(struct call *call)
     step *const *next = purpose == API_COUNTS ? to_count_tokens : purpose == API_SCREENS ? to_screen : to_a_model;
     while (*next && (*next)(call)) {
         next++;
+    }
+    /* A request that was refused for its body still takes its slot, and a ban or the rate is the first reason. */
+    if (call->postponed) {
+        dealings_run(call, STEP_SETTLE);
     }
     return *next == NULL;
 }

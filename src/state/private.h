@@ -19,10 +19,11 @@ struct state {
     struct log_gate complaints;
     atomic_int_fast64_t refusals[REFUSAL_CODES]; /* not yet written */
 
-    pthread_mutex_t queue_lock; /* over the next three */
+    pthread_mutex_t queue_lock; /* over the next four */
     struct task_list waiting;
     struct task_list deferred;
-    bool led; /* some thread is running the waiting tasks, or has been woken to */
+    bool led;     /* some thread is running the waiting tasks, or has been woken to */
+    bool crowded; /* the last leader had company; only the leader reads it */
 
     pthread_mutex_t turn; /* over the next five */
     struct database database;

@@ -1,0 +1,39 @@
+#include "gate/foresight.h"
+
+#include "base/number.h"
+
+static uint64_t hash_of(const struct party *party)
+{
+    const struct account_id *id = &party->members[0].id;
+    return text_hash(id->name) ^ text_hash(id->owner) * id->kind;
+}
+
+struct foresight_entry *foresight_claim(struct foresight *foresight, const struct party *party)
+{
+    uint64_t hash = hash_of(party);
+    struct foresight_entry *entry = &foresight->entries[hash % COUNT_OF(foresight->entries)];
+    if (++entry->claimed <= entry->room && entry->caller == hash >> 32) {
+        return entry;
+    }
+    foresight_release(entry);
+    return NULL;
+}
+
+void foresight_release(struct foresight_entry *entry)
+{
+    entry->claimed--;
+}
+
+void foresight_learn(struct foresight *foresight, const struct party *party, const struct verdict *verdict)
+{
+    int64_t room = INT32_MAX;
+    for (size_t i = 0; i < party->count; i++) {
+        const struct position *position = &verdict->positions[i];
+        room = number_min(room, position->ban_left > 0 ? 0 : position->max_requests - position->passed);
+        room = number_min(room, party->members[i].concurrent - position->running);
+    }
+    uint64_t hash = hash_of(party);
+    struct foresight_entry *entry = &foresight->entries[hash % COUNT_OF(foresight->entries)];
+    entry->room = (int32_t)number_max(room, 0);
+    entry->caller = (uint32_t)(hash >> 32);
+}

@@ -1,0 +1,25 @@
+/* gate/foresight.h: remembers how much room each caller had at its last transaction.
+ *
+ * A small request of a caller that had room will almost surely pass the ban and the rate. It can then be read first,
+ * and pass those steps in the transaction that decides its budget, which saves one of three. The store still decides:
+ * a wrong guess costs the reading of one small body. For any thread; zero it to begin with. */
+#pragma once
+
+#include "limits/ticket.h"
+
+#include <stdatomic.h>
+
+struct foresight {
+    struct foresight_entry {
+        _Atomic uint32_t caller; /* part of the hash of the one that `room` is about */
+        _Atomic int32_t room;    /* how many more requests would have passed */
+        _Atomic int32_t claimed; /* by requests that are being read */
+    } entries[16384];
+};
+
+/* Claims some of the party's room, if it is known to have any. Returns what to give to foresight_release, or NULL. */
+struct foresight_entry *foresight_claim(struct foresight *foresight, const struct party *party);
+
+void foresight_release(struct foresight_entry *entry);
+
+void foresight_learn(struct foresight *foresight, const struct party *party, const struct verdict *verdict);

@@ -1,0 +1,49 @@
+"""Ports, waiting and bursts."""
+import concurrent.futures
+import random
+import socket
+import time
+
+# Below the range that the kernel gives to outgoing connections, so that none takes a port before its server starts.
+PORTS = range(12000, 32000)
+claims = []
+
+
+def free_port():
+    """A port that nothing listens on, and that no other test is given while this process lives."""
+    for port in random.SystemRandom().sample(PORTS, 100):
+        claim = socket.socket(socket.AF_UNIX)
+        try:
+            claim.bind(f"\0tollgate-test-port-{port}")
+            with socket.socket() as trial:
+                trial.bind(("127.0.0.1", port))
+        except OSError:
+            claim.close()
+        else:
+            claims.append(claim)
+            return port
+    raise AssertionError("found no free port")
+
+
+def wait_for(condition, seconds=10, what="a condition"):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        value = condition()
+        if value:
+            return value
+        time.sleep(0.05)
+    raise AssertionError(f"waited {seconds} s for {what}")
+
+
+def sleep_until(moment):
+    time.sleep(max(0, moment - time.monotonic()))
+
+
+def accepts(address):
+    with socket.socket(socket.AF_UNIX if isinstance(address, str) else socket.AF_INET) as s:
+        return s.connect_ex(address) == 0
+
+
+def at_once(count, call):
+    with concurrent.futures.ThreadPoolExecutor(count) as pool:
+        return list(pool.map(call, range(count)))

@@ -1,0 +1,59 @@
+"""The harness and the runner notice what they are there to notice."""
+import os
+import pathlib
+import signal
+import subprocess
+import sys
+import tempfile
+import textwrap
+import unittest
+
+from harness import CHAT, Case, chat_body, unsanitized, wait_for
+
+SAMPLES = """
+    import os, unittest
+    class Sample(unittest.TestCase):
+        def test_passes(self): pass
+        def test_fails(self):
+            for n in (1, 2):
+                with self.subTest(n): self.fail("as planned")
+        def test_dies(self): os.kill(os.getpid(), 9)
+        def test_skips(self): self.skipTest("not today")
+"""
+
+
+class Harness(Case):
+    def assert_stop_fails(self, words):
+        with self.assertRaisesRegex(AssertionError, words):
+            self.gate.stop()
+        self.gate.workers = self.gate.former_workers = []
+
+    def test_a_crash_fails_the_test_even_after_a_restart(self):
+        self.gate.workers[0].send_signal(signal.SIGABRT)
+        self.gate.workers[0].wait()
+        self.gate.start_workers()
+        self.assert_stop_fails("SIGABRT")
+
+    def test_a_sanitizers_report_fails_the_test(self):
+        with open(self.gate.log, "a") as log:
+            log.write("==1==ERROR: LeakSanitizer: detected memory leaks\n")
+        self.assert_stop_fails("memory leaks")
+
+    def test_a_call_left_running_does_not_prevent_a_clean_exit(self):
+        self.provider.answer = lambda call: call.rfile.read()
+        self.addCleanup(self.gate.open(self.gate.user(), CHAT, chat_body()).close)
+        wait_for(lambda: self.provider.seen)
+        self.doCleanups()
+        self.assertEqual(self.gate.workers[0].returncode, 0)
+
+
+@unsanitized("it does not run the binary")
+class Runner(unittest.TestCase):
+    def test_every_way_of_failing_is_counted(self):
+        with tempfile.TemporaryDirectory() as folder:
+            pathlib.Path(folder, "test_sample.py").write_text(textwrap.dedent(SAMPLES))
+            pathlib.Path(folder, "test_broken.py").write_text("import a_module_that_is_missing\n")
+            runner = os.path.join(os.path.dirname(__file__), "runner.py")
+            done = subprocess.run([sys.executable, runner, folder], text=True, capture_output=True)
+        self.assertEqual(done.returncode, 1)
+        self.assertRegex(done.stdout, r"(?s)as planned.*: 1 passed, 3 failed, 1 skipped\n$")

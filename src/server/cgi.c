@@ -4,6 +4,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
+#include <openssl/crypto.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -91,12 +93,21 @@ static int stand_in_for(pid_t worker, const sigset_t *signals)
     return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
 }
 
+/* A process that serves one request gains nothing by handing memory back, or by taking OpenSSL apart at its end. */
+static void spare_the_tidying(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 16 << 20); // NOLINT(concurrency-mt-unsafe)
+    mallopt(M_TRIM_THRESHOLD, 16 << 20); // NOLINT(concurrency-mt-unsafe)
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+}
+
 static int serve(const char *directory, const sigset_t *signals)
 {
     struct cgi cgi = {{environ, false, departure, read_body, write_answer, flush_answer}, 0};
     if (!text_to_number(exchange_variable(&cgi.exchange, "CONTENT_LENGTH"), &cgi.unread)) {
         cgi.unread = exchange_variable(&cgi.exchange, "HTTP_TRANSFER_ENCODING").data ? NO_LIMIT : 0;
     }
+    spare_the_tidying();
     struct service *service = service_open(directory, SERVICE_CGI, 1);
     /* Only now, so that the service's threads leave the signal to this one. */
     sigaction(SIGTERM, &(struct sigaction){.sa_handler = note_departure, .sa_flags = SA_RESTART}, NULL);

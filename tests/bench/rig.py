@@ -39,7 +39,7 @@ http {{
   client_body_temp_path {dir}/1; fastcgi_temp_path {dir}/2; proxy_temp_path {dir}/3;
   uwsgi_temp_path {dir}/4; scgi_temp_path {dir}/5;
   upstream next {{ server {server} max_fails=0; keepalive 64; keepalive_requests 1000000; }}
-  server {{ listen 127.0.0.1:{port} backlog=4096; location / {{ {location} }} }}
+  server {{ listen 127.0.0.1:{port} backlog=4096 {tls}; location / {{ {location} }} }}
 }}"""
 PROXY = 'proxy_pass http://next; proxy_http_version 1.1; proxy_set_header Connection "";'
 FASTCGI = ("include /etc/nginx/fastcgi_params; fastcgi_pass next; fastcgi_keep_conn on; fastcgi_buffering off;"
@@ -148,11 +148,13 @@ class Rig(contextlib.ExitStack):
         self.callback(process.kill)
         return process.pid
 
-    def nginx(self, server, location):
+    def nginx(self, server, location, tls=None):
+        """With `tls`, the paths of a certificate and its key, it speaks HTTPS."""
         folder, port = self.folder(), free_port()
+        tls = "ssl; ssl_protocols TLSv1.3; ssl_certificate {}; ssl_certificate_key {}".format(*tls) if tls else ""
         with open(f"{folder}/conf", "w") as conf:
             conf.write(NGINX_CONF.format(user="user root;" if os.geteuid() == 0 else "", dir=folder, port=port,
-                                         server=server, location=location))
+                                         server=server, location=location, tls=tls))
         pid = self.spawn([NGINX, "-e", f"{folder}/log", "-c", f"{folder}/conf"])
         wait_to_accept(("127.0.0.1", port))
         return Target(port, [pid])

@@ -42,6 +42,7 @@ target_include_directories(core PUBLIC src ${GENERATED})
 target_compile_definitions(core PUBLIC TOLLGATE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(core PUBLIC PkgConfig::LIBRARIES Threads::Threads m)
 include(cmake/characters.cmake)
+include(cmake/page_style.cmake)
 
 add_executable(tollgate src/main.c)
 target_link_libraries(tollgate PRIVATE core)

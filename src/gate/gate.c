@@ -9,9 +9,8 @@ static const struct {
     const char *path;
     bool (*serve)(struct call *call);
 } pages[] = {
-    {"/v1/models", listings_models},
-    {"/v1/usage", listings_usage},
-    {"/healthz", listings_health},
+    {"/v1/models", listings_models}, {"/v1/usage", listings_usage}, {"/healthz", listings_health},
+    {"/admin", admin_page},          {"/metrics", admin_metrics},
 };
 
 /* Web servers split a path into SCRIPT_NAME and PATH_INFO each in its own way, and agree on REQUEST_URI. */

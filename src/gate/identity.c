@@ -35,8 +35,13 @@ static void set_quota(struct call *call)
 
 bool identity_look_up(struct call *call)
 {
+    return identity_look_up_token(call, presented_token(call->exchange));
+}
+
+bool identity_look_up_token(struct call *call, struct text token)
+{
     struct caller *caller = &call->caller;
-    struct text token = presented_token(call->exchange);
+    caller_release(caller);
     if (!policy_find_token(call->service->policy, token, &call->arena, caller)) {
         return call_refuse_unavailable(call);
     }

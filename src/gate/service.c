@@ -26,6 +26,15 @@ static void tidy(struct service *service)
     }
 }
 
+static void send_alerts(struct service *service)
+{
+    struct snapshot *snapshot = policy_snapshot(service->policy);
+    if (snapshot) {
+        courier_deliver(service->courier, snapshot->settings.alert_url);
+    }
+    snapshot_release(snapshot);
+}
+
 static void follow_rules(struct service *service)
 {
     rulebook_refresh(service->rulebook);
@@ -102,11 +111,17 @@ static bool open_state(struct service *service, const struct settings *settings)
 
 static bool start_serving(struct service *service, const struct snapshot *snapshot)
 {
+    service->courier = courier_open(service->directory, service->sites);
+    if (!service->courier) {
+        log_line("out of memory");
+        return false;
+    }
     if (service->mode == SERVICE_POOL) {
         warn_of_keys(snapshot);
         service->rulebook = rulebook_open(service->directory, NULL);
         if (!service->rulebook || !rulebook_refresh(service->rulebook) ||
-            !start_chore(service, follow_rules, 200 * MILLISECOND) || !start_chore(service, tidy, SECOND)) {
+            !start_chore(service, follow_rules, 200 * MILLISECOND) || !start_chore(service, tidy, SECOND) ||
+            !start_chore(service, send_alerts, 250 * MILLISECOND)) {
             return false;
         }
     }
@@ -159,9 +174,11 @@ void service_close(struct service *service)
     for (size_t i = 0; i < service->chore_count; i++) {
         pthread_join(service->chores[i].thread, NULL);
     }
-    if (service->mode == SERVICE_CGI && service->state) {
+    if (service->mode == SERVICE_CGI && service->courier) {
         tidy(service);
+        send_alerts(service);
     }
+    courier_close(service->courier);
     audit_end(&service->audit);
     state_close(service->state, 30 * SECOND);
     rulebook_close(service->rulebook);

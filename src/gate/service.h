@@ -5,6 +5,7 @@
 #include "gate/foresight.h"
 #include "policy/policy.h"
 #include "policy/rulebook.h"
+#include "report/courier.h"
 #include "state/state.h"
 #include "upstream/site.h"
 
@@ -30,6 +31,7 @@ struct service {
     struct state *state;
     struct rulebook *rulebook; /* under CGI, NULL until it is needed */
     struct sites *sites;
+    struct courier *courier; /* NULL for a subcommand */
     struct audit audit;
     struct foresight foresight;
 

@@ -7,6 +7,8 @@
 
 /* Reads the policy and looks up the token. The caller may still be unknown afterwards. */
 bool identity_look_up(struct call *call);
+/* The same for a token that came some other way. It replaces the caller and its snapshot. */
+bool identity_look_up_token(struct call *call, struct text token);
 /* Refuses a caller that is not known. */
 bool identity_require(struct call *call);
 /* Sets the person of an app's token, if a header names one. */
@@ -42,6 +44,11 @@ bool demand_prepare(struct call *call, const struct request_size *size);
 
 /* Calls the model, relays all of its answer but the end, and fills in the settlement. */
 bool relay_call(struct call *call);
+
+/* admin.c */
+
+bool admin_page(struct call *call);
+bool admin_metrics(struct call *call);
 
 /* listings.c */
 

@@ -1,0 +1,86 @@
+#include "report/name.h"
+
+#include <ctype.h>
+#include <utf8proc.h>
+
+enum { ZERO_WIDTH_NON_JOINER = 0x200C, ZERO_WIDTH_JOINER = 0x200D };
+
+/* The two joiners are part of the spelling of Persian, of Indic scripts and of emoji. */
+static bool is_hidden(utf8proc_int32_t point)
+{
+    utf8proc_category_t category = utf8proc_category(point);
+    return category == UTF8PROC_CATEGORY_CC || category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP ||
+           (category == UTF8PROC_CATEGORY_CF && point != ZERO_WIDTH_NON_JOINER && point != ZERO_WIDTH_JOINER);
+}
+
+/* Moves the first character of `rest` to `out`. `backslash` is how the format writes one. */
+static void move_character(struct buffer *out, struct text *rest, const char *backslash)
+{
+    utf8proc_int32_t point;
+    utf8proc_ssize_t size = utf8proc_iterate((const uint8_t *)rest->data, (utf8proc_ssize_t)rest->size, &point);
+    if (size <= 0) {
+        buffer_format(out, "%sx%02X", backslash, (unsigned char)rest->data[0]);
+        size = 1;
+    } else if (is_hidden(point)) {
+        buffer_format(out, point > 0xFFFF ? "%sU%08X" : "%su%04X", backslash, (unsigned)point);
+    } else {
+        buffer_add(out, (struct text){rest->data, (size_t)size});
+    }
+    *rest = text_from(*rest, (size_t)size);
+}
+
+static bool is_among(char byte, const char *bytes)
+{
+    return byte != '\0' && strchr(bytes, byte);
+}
+
+void name_add_html(struct buffer *out, struct text name)
+{
+    while (name.size > 0) {
+        if (is_among(name.data[0], "<>&\"'")) {
+            buffer_format(out, "&#%d;", name.data[0]);
+            name = text_from(name, 1);
+        } else {
+            move_character(out, &name, "\\");
+        }
+    }
+}
+
+void name_add_label(struct buffer *out, struct text name)
+{
+    while (name.size > 0) {
+        buffer_add_string(out, is_among(name.data[0], "\\\"") ? "\\" : "");
+        move_character(out, &name, "\\\\");
+    }
+}
+
+/* Slack, Mattermost and Discord each escape in a way of their own, or not at all, and some link a bare domain even in
+ * a code span. So nothing that they act on is left. `rest` follows at least the name's opening quote. */
+static void move_defused(struct buffer *out, struct text *rest)
+{
+    const unsigned char *at = (const unsigned char *)rest->data;
+    bool has_next = rest->size > 1;
+    if (at[0] == '\\' && has_next && is_among(rest->data[1], "\"\\")) {
+        buffer_format(out, "\\u%04X", at[1]);
+        *rest = text_from(*rest, 2);
+    } else if (!ispunct(at[0]) || is_among(rest->data[0], "\\-+,'") ||
+               (at[0] == '_' && has_next && isalnum(at[-1]) && isalnum(at[1]))) {
+        move_character(out, rest, "\\");
+    } else {
+        buffer_format(out, is_among(rest->data[0], "@.:") ? "[%c]" : "\\u%04X", at[0]);
+        *rest = text_from(*rest, 1);
+    }
+}
+
+void name_defuse_sentence(struct buffer *out, struct text sentence)
+{
+    for (bool quoted = false; sentence.size > 0;) {
+        bool is_quote = sentence.data[0] == '"';
+        quoted ^= is_quote;
+        if (quoted && !is_quote) {
+            move_defused(out, &sentence);
+        } else {
+            move_character(out, &sentence, "\\");
+        }
+    }
+}

@@ -34,7 +34,7 @@ file(GLOB SQL_FILES CONFIGURE_DEPENDS sql/*.sql sql/*.lua)
 set(GENERATED ${CMAKE_BINARY_DIR}/generated)
 add_custom_command(OUTPUT ${GENERATED}/sql.c ${GENERATED}/sql.h
     COMMAND ${CMAKE_COMMAND} -DFROM=${CMAKE_SOURCE_DIR}/sql -DTO=${GENERATED} -P ${CMAKE_SOURCE_DIR}/cmake/embed.cmake
-    DEPENDS ${SQL_FILES} cmake/embed.cmake)
+    DEPENDS ${SQL_FILES} cmake/embed.cmake VERBATIM)
 
 file(GLOB SOURCES CONFIGURE_DEPENDS src/*/*.c)
 add_library(core STATIC ${SOURCES} ${GENERATED}/sql.c)
@@ -46,6 +46,7 @@ include(cmake/page_style.cmake)
 
 add_executable(tollgate src/main.c)
 target_link_libraries(tollgate PRIVATE core)
+include(cmake/install.cmake)
 
 if(TOLLGATE_TESTS)
     enable_testing()

@@ -6,5 +6,5 @@ target_link_libraries(make_characters PRIVATE PkgConfig::ICU)
 add_custom_command(OUTPUT ${GENERATED}/characters.c
     COMMAND ${CMAKE_COMMAND} -E make_directory ${GENERATED}
     COMMAND make_characters ${GENERATED}/characters.c
-    DEPENDS make_characters)
+    DEPENDS make_characters VERBATIM)
 target_sources(core PRIVATE ${GENERATED}/characters.c)

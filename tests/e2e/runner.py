@@ -103,11 +103,8 @@ class Job:
 
 
 def find_jobs(folder, patterns):
-    loader, groups = unittest.TestLoader(), {}
-    tests = list(flatten(loader.discover(folder)))
-    if loader.errors:
-        print(*loader.errors, sep="\n")
-    for test in tests:
+    groups = {}
+    for test in flatten(unittest.TestLoader().discover(folder)):  # a module that cannot be imported is a failing test
         if not patterns or any(pattern.lower() in test.id().lower() for pattern in patterns):
             groups.setdefault(job_name(test), []).append(test)
     return sorted((Job(*group) for group in groups.items()), key=lambda job: (job.alone, not job.slow))

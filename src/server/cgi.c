@@ -1,5 +1,6 @@
 #include "server/cgi.h"
 
+#include "base/log.h"
 #include "gate/gate.h"
 
 #include <errno.h>
@@ -108,6 +109,8 @@ static int serve(const char *directory, const sigset_t *signals)
         cgi.unread = exchange_variable(&cgi.exchange, "HTTP_TRANSFER_ENCODING").data ? NO_LIMIT : 0;
     }
     spare_the_tidying();
+    /* Apache's mod_cgid puts the lines in its error log as they are. */
+    log_with_times();
     struct service *service = service_open(directory, SERVICE_CGI, 1);
     /* Only now, so that the service's threads leave the signal to this one. */
     sigaction(SIGTERM, &(struct sigaction){.sa_handler = note_departure, .sa_flags = SA_RESTART}, NULL);

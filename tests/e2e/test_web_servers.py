@@ -71,14 +71,14 @@ class Refusals:
 
 
 class Calls(Refusals):
-    def test_the_token_and_the_headers_arrive(self):
+    def test_the_token_and_the_address_arrive(self):
         self.assertEqual(self.chat(self.token).verdict, "ok")
         self.assertEqual(self.chat(None, headers={"x-api-key": self.token}).verdict, "ok")
         self.assertEqual(self.chat(None).verdict, "401 invalid_token")
         self.assertEqual(self.gate.charges(), [(10, 20, "reported")] * 2)
         self.assertEqual(self.provider.seen[0].headers["Authorization"], f"Bearer {PROVIDER_KEY}")
-        self.assertIn("127.0.0.1", wait_for(lambda: "".join(
-            line for line in self.gate.logs().splitlines() if "invalid_token" in line), what="the refusal's log line"))
+        wait_for(lambda: "invalid_token" in self.gate.logs(), what="the refusal's log line")
+        self.assertRegex(self.gate.logs(), r"\d:\d\dZ tollgate: refused .* address=127.0.0.1 code=invalid_token")
 
     def test_other_methods_and_a_query_are_routed(self):
         base = self.path.removesuffix(CHAT)
@@ -139,6 +139,15 @@ class Calls(Refusals):
 
 
 class Restarts:
+    def test_nothing_passes_while_the_socket_is_away_and_calls_then_resume(self):
+        path = self.gate.sockets[0]
+        os.rename(path, f"{path}.away")
+        for _ in range(3):
+            self.assertIn(self.chat(self.token).status, [500, 502, 503])
+        os.rename(f"{path}.away", path)
+        # lighttpd tries again after a second or two. Left to itself, Apache would wait a minute.
+        wait_for(lambda: self.chat(self.token).verdict == "ok", 20, "calls to resume")
+
     def test_a_pool_that_stops_under_load_gives_no_502(self):
         verdicts, done = [], threading.Event()
 

@@ -25,7 +25,7 @@ provider = gate = None
 def setUpModule():
     global provider, gate
     provider = Provider()
-    unittest.addModuleCleanup(provider.stop)
+    unittest.addModuleCleanup(provider.hang_up)
     gate = Nginx(provider)
     unittest.addModuleCleanup(gate.stop)
     gate.sql("UPDATE settings SET default_model = NULL; UPDATE models SET name = '*'")

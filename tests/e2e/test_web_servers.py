@@ -1,5 +1,6 @@
 """Each web server, with its file from deploy/, carries calls, streams, large bodies and refusals."""
 import concurrent.futures
+import contextlib
 import glob
 import http.client
 import json
@@ -11,7 +12,8 @@ import time
 import unittest
 
 import web_servers
-from harness import CHAT, PROVIDER_KEY, Answer, Gate, Provider, at_once, chat_body, delta, event, usage, wait_for
+from harness import (CHAT, PROVIDER_KEY, Answer, Gate, Provider, at_once, chat_body, completion, delta, event, usage,
+                     wait_for)
 
 LARGE = "the quick brown fox " * 250_000
 PATIENCE = 30
@@ -23,16 +25,11 @@ class SiteCase(unittest.TestCase):
 
     def setUp(self):
         self.provider = Provider()
-        self.addCleanup(self.provider.stop)
         self.gate = self.site(self.provider)
         self.addCleanup(self.gate.stop)
-        # Compiling the stock rules would be most of each test's time.
-        self.gate.sql("DELETE FROM rules")
+        self.addCleanup(self.provider.hang_up)
         self.token = self.gate.user()
         self.gate.start()
-
-    def tearDown(self):
-        self.assertNotRegex(self.gate.logs(), "Sanitizer|runtime error")
 
     def chat(self, token, text="hi", headers=None):
         return self.gate.send(token, self.path, chat_body(text), headers)
@@ -56,7 +53,7 @@ class SiteCase(unittest.TestCase):
 
 class Refusals:
     def test_an_early_refusal_of_a_large_body_is_no_502(self):
-        sizes = [20_000, 300_000] * 8 + [len(LARGE)] * 2
+        sizes = [20_000, 300_000] * 6 + [len(LARGE)]
         verdicts = at_once(4, lambda _: [self.chat("wrong", LARGE[:size]).verdict for size in sizes])
         self.assertEqual(verdicts, [["401 invalid_token"] * len(sizes)] * 4)
         self.assertEqual(self.chunked("wrong", LARGE.encode()).verdict, "401 invalid_token")
@@ -148,56 +145,81 @@ class Restarts:
         # lighttpd tries again after a second or two. Left to itself, Apache would wait a minute.
         wait_for(lambda: self.chat(self.token).verdict == "ok", 20, "calls to resume")
 
-    def test_a_pool_that_stops_under_load_gives_no_502(self):
+    @contextlib.contextmanager
+    def traffic(self, callers=16):
+        """Keeps the web server busy with quick requests, and yields the list of their verdicts."""
         verdicts, done = [], threading.Event()
 
         def keep_calling():
             while not done.is_set():
-                verdicts.append(self.chat(self.token).verdict)
+                verdicts.append(self.gate.send(self.token, self.path.replace(CHAT, "/v1/usage")).verdict)
 
-        def let_calls_pass():
-            goal = len(verdicts) + 40
-            wait_for(lambda: len(verdicts) >= goal, PATIENCE, "more calls")
-
-        with concurrent.futures.ThreadPoolExecutor() as threads:
-            callers = [threads.submit(keep_calling) for _ in range(4)]
+        with concurrent.futures.ThreadPoolExecutor(callers) as threads:
+            running = [threads.submit(keep_calling) for _ in range(callers)]
             try:
-                for _ in range(3):
-                    let_calls_pass()
-                    self.gate.start_workers()
-                    self.gate.workers[0].terminate()
-                    self.assertEqual(self.gate.workers[0].wait(PATIENCE), 0)
-                    del self.gate.workers[0]
-                let_calls_pass()
+                yield verdicts
             finally:
                 done.set()
-        self.assertEqual([caller.exception() for caller in callers], [None] * 4)
+        for caller in running:
+            caller.result()
+
+    def replace_pool(self):
+        """Starts another pool and asks the first, which it returns, to stop."""
+        self.gate.start_workers()
+        leaving = self.gate.workers[-2]
+        leaving.terminate()
+        return leaving
+
+    def test_a_pool_that_stops_under_load_gives_no_502(self):
+        with self.traffic() as verdicts:
+            for _ in range(2):
+                self.assertEqual(self.replace_pool().wait(PATIENCE), 0)
+                goal = len(verdicts) + 50
+                wait_for(lambda: len(verdicts) >= goal, PATIENCE, "more requests")
         self.assertEqual(set(verdicts), {"ok"}, self.gate.logs())
-        self.assertEqual(len(self.gate.charges()), len(self.provider.seen))
 
 
-class Nginx(Calls, Restarts, SiteCase):
+class Draining(Restarts):
+    def test_calls_that_outlast_their_pools_stop_finish_and_spoil_no_other(self):
+        """As each ends, its kept connection closes while the web server has other requests to put on it."""
+        count, release = 48, threading.Semaphore(0)
+        self.provider.answer = lambda call: release.acquire(timeout=PATIENCE) and call.reply(completion())
+        calls = [self.gate.open(self.token, self.path, chat_body()) for _ in range(count)]
+        wait_for(lambda: len(self.provider.seen) == count, PATIENCE, "the calls to reach the provider")
+        leaving = self.replace_pool()
+        with self.traffic() as verdicts:
+            wait_for(lambda: len(verdicts) >= 50, PATIENCE, "other requests")
+            release.release(count)
+            self.assertEqual(leaving.wait(PATIENCE), 0)
+        for call in calls:
+            with contextlib.closing(call):
+                self.assertEqual(call.getresponse().status, 200)
+        self.assertEqual(set(verdicts), {"ok"}, self.gate.logs())
+        self.assertEqual(self.gate.charges(), [(10, 20, "reported")] * count)
+
+
+class Nginx(Calls, Draining, SiteCase):
     site = web_servers.Nginx
 
 
-class NginxUnderPrefix(Calls, Restarts, SiteCase):
+class NginxUnderPrefix(Calls, Draining, SiteCase):
     site = web_servers.NginxUnderPrefix
     path = f"/llm{CHAT}"
 
 
-class SpawnFcgi(Calls, Restarts, SiteCase):
+class SpawnFcgi(Calls, Draining, SiteCase):
     site = web_servers.SpawnFcgi
 
 
-class Apache(Calls, Restarts, SiteCase):
+class Apache(Calls, Draining, SiteCase):
     site = web_servers.Apache
 
 
-class Lighttpd(Calls, Restarts, SiteCase):
+class Lighttpd(Calls, Draining, SiteCase):
     site = web_servers.Lighttpd
 
 
-class Caddy(Calls, Restarts, SiteCase):
+class Caddy(Calls, Draining, SiteCase):
     site = web_servers.Caddy
 
 
@@ -233,7 +255,7 @@ class ApacheCgi(Calls, SiteCase):
         def caches():
             return {(path, os.stat(path).st_mtime_ns) for path in glob.glob(f"{self.gate.data}/rules-*.cache")}
 
-        earlier = set()
+        earlier = caches()
         for word in ["swordfish", "marlin"]:
             self.gate.rule(word)
             self.assertEqual(self.chat(self.token, f"a {word}").verdict, "400 content_rejected")

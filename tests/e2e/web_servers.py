@@ -5,7 +5,8 @@ import shutil
 import socket
 import subprocess
 
-from harness import BINARY, PROVIDER_KEY, Gate, accepts, wait_for
+from harness import BINARY, PROVIDER_KEY, Gate, accepts, assert_sound, wait_for
+from harness.gate import SERVING
 
 DEPLOY = pathlib.Path(__file__).resolve().parents[2] / "deploy"
 ROOT = os.geteuid() == 0
@@ -51,6 +52,7 @@ def program(name):
 class Site(Gate):
     """An installation behind one web server. It holds the pool's socket as systemd does, so pools can come and go."""
     config = None
+    signals_its_group = False
 
     def __init__(self, provider):
         super().__init__(provider)
@@ -72,15 +74,13 @@ class Site(Gate):
             text = text.replace(old, new)
         return self.write("main.conf", template.format(dir=self.dir, site=self.write("site.conf", text), **more))
 
-    def spawn(self, command, log, stdin=subprocess.DEVNULL, **environment):
-        # A session of its own, since Apache signals its whole process group when it stops.
+    def spawn(self, command, log, stdin=subprocess.DEVNULL, **options):
         with open(log, "ab") as output:
-            return subprocess.Popen(command, env={**self.env, **environment}, stdin=stdin, stdout=output, stderr=output,
-                                    start_new_session=True)
+            return subprocess.Popen(command, env=self.env, stdin=stdin, stdout=output, stderr=output, **options)
 
     def start(self):
         self.start_workers()
-        self.server = self.spawn(self.command(), self.server_log, XDG_CONFIG_HOME=self.dir, XDG_DATA_HOME=self.dir)
+        self.server = self.spawn(self.command(), self.server_log, start_new_session=self.signals_its_group)
         wait_for(lambda: self.server.poll() is not None or accepts(("127.0.0.1", self.port)), 30, "the web server")
         assert self.server.poll() is None, self.logs()
 
@@ -93,9 +93,9 @@ class Site(Gate):
         self.start_pool([BINARY], self.listener)
 
     def start_pool(self, command, stdin=subprocess.DEVNULL):
-        started = self.logs().count("calls at once\n")
+        started = self.logged().count(SERVING)
         self.workers.append(self.spawn(command, self.log, stdin))
-        wait_for(lambda: self.logs().count("calls at once\n") > started, 60, "the pool")
+        wait_for(lambda: self.logged().count(SERVING) > started, 60, "the pool")
 
     def logs(self):
         paths = map(pathlib.Path, [self.log, self.server_log])
@@ -106,7 +106,9 @@ class Site(Gate):
             self.server.terminate()
             self.server.wait()
         self.listener.close()
+        logs = self.logs()  # a CGI program writes to the web server's
         super().stop()
+        assert_sound(logs)
 
 
 class Nginx(Site):
@@ -136,6 +138,7 @@ class Apache(Site):
     config = "apache-fcgi.conf"
     modules = ["proxy", "proxy_fcgi"]
     main = APACHE_MAIN
+    signals_its_group = True
 
     def command(self):
         modules = "\n".join(f"LoadModule {name}_module /usr/lib/apache2/modules/mod_{name}.so"
@@ -159,6 +162,8 @@ class ApacheCgi(Apache):
         os.chmod(f"{self.dir}/key", 0o644)
         if ROOT:
             self.run("init", "--owner", "www-data")
+            for cache in pathlib.Path(self.data).glob("*.cache"):
+                shutil.chown(cache, "www-data")
 
     def start_workers(self):
         """There is no pool."""
@@ -193,4 +198,5 @@ class Caddy(Site):
     config = "Caddyfile"
 
     def command(self):
+        self.env.update(XDG_CONFIG_HOME=self.dir, XDG_DATA_HOME=self.dir)
         return [program("caddy"), "run", "--adapter", "caddyfile", "--config", self.main_config(CADDY_MAIN)]

@@ -5,8 +5,6 @@
 #include "upstream/trust.h"
 
 #include <linux/sockios.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -18,6 +16,9 @@
 
 /* Each idle handle keeps three descriptors. */
 enum { MOST_IDLE = 128, CONNECT_SECONDS = 10, RECEIVE_BYTES = 16384 };
+
+/* More than the alerts that TLS sends as it closes, and less than the head of any request. */
+enum { FAREWELL_BYTES = 100 };
 
 struct site {
     struct site *next;
@@ -162,15 +163,17 @@ bool site_is_openai(const struct site *site)
     return site->is_openai;
 }
 
-/* A peer that had closed before our request arrived acknowledges none of it, and one that closed without reading it
- * resets the connection. */
+/* A peer that had closed before our request arrived acknowledges none of it. A reset says nothing either way: it also
+ * comes from a peer that fails in the middle of a call. */
 static int close_socket(void *context, curl_socket_t socket)
 {
-    struct tcp_info state = {0};
-    int unacknowledged = 1;
-    getsockopt(socket, IPPROTO_TCP, TCP_INFO, &state, &(socklen_t){sizeof state});
-    ioctl(socket, SIOCOUTQ, &unacknowledged);
-    ((struct handle *)context)->closed_after_reading = state.tcpi_state == TCP_CLOSE_WAIT && unacknowledged == 0;
+    struct handle *handle = context;
+    int unacknowledged = 0;
+    if (handle->closed_at == 0) {
+        ioctl(socket, SIOCOUTQ, &unacknowledged);
+        handle->closed_at = clock_steady();
+        handle->delivered = unacknowledged < FAREWELL_BYTES;
+    }
     return close(socket);
 }
 

@@ -16,7 +16,9 @@ struct handle {
     CURL *easy;
     CURLM *multi;
     instant idle_since;
-    bool closed_after_reading; /* the last connection was closed by a peer that had taken all we sent */
+    /* Of the first connection that was closed since `closed_at` was last zeroed. */
+    instant closed_at; /* on the steady clock */
+    bool delivered;    /* its peer had acknowledged all that was sent */
 };
 
 /* NULL if memory ran out. */

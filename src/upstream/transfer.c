@@ -21,20 +21,27 @@ struct run {
     curl_off_t uploaded;
 };
 
+/* Whether the connection ended before the request can have arrived whole. */
+static bool was_stale(const struct run *run)
+{
+    const struct handle *handle = run->handle;
+    return handle->closed_at != 0 && !handle->delivered && handle->closed_at - run->sent_at <= STALE_WITHIN;
+}
+
 /* libcurl sends a request again when a kept connection closes without an answer. That is right if the connection was
  * stale, and pays for the call twice if it was not. */
 static int before_sending(void *context, char *peer, char *local, int peer_port, int local_port)
 {
     (void)peer, (void)local, (void)peer_port, (void)local_port;
     struct run *run = context;
-    instant now = clock_steady();
-    if (run->connected && (run->handle->closed_after_reading || now - run->sent_at > STALE_WITHIN)) {
+    if (run->connected && !was_stale(run)) {
         run->sent_before = true;
         return CURL_PREREQFUNC_ABORT;
     }
     run->connected = true;
-    run->sent_at = run->heard_at = now;
-    run->handle->closed_after_reading = false;
+    run->sent_at = run->heard_at = clock_steady();
+    run->uploaded = 0;
+    run->handle->closed_at = 0;
     return CURL_PREREQFUNC_OK;
 }
 
@@ -59,7 +66,10 @@ static size_t take_header(char *bytes, size_t one, size_t size, void *context)
     if (value.size == 0) {
         long status = 0;
         curl_easy_getinfo(run->handle->easy, CURLINFO_RESPONSE_CODE, &status);
-        head->status = status >= 200 ? (int)status : 0;
+        head->status = (int)status;
+        if (status < 200) { /* an interim answer, whose headers say nothing of the real one */
+            *head = (struct transfer_head){0};
+        }
         run->heard_at = clock_steady();
         return size;
     }
@@ -171,12 +181,10 @@ static enum transfer_end classify(const struct run *run, CURLcode result)
     }
     curl_off_t uploaded = 0;
     curl_easy_getinfo(run->handle->easy, CURLINFO_SIZE_UPLOAD_T, &uploaded);
-    /* A stale connection, and then no new one to be had. */
-    bool gone = result == CURLE_COULDNT_CONNECT && !run->handle->closed_after_reading &&
-                clock_steady() - run->sent_at <= STALE_WITHIN;
-    bool sent = run->connected && !gone &&
-                (run->sent_before || run->transfer->head.status != 0 || run->handle->closed_after_reading ||
-                 number_max(uploaded, run->uploaded) >= (curl_off_t)run->transfer->body.size);
+    bool all_written = number_max(uploaded, run->uploaded) >= (curl_off_t)run->transfer->body.size;
+    bool delivered = run->handle->closed_at != 0 && run->handle->delivered;
+    bool sent = run->transfer->head.status != 0 ||
+                (run->connected && !was_stale(run) && (run->sent_before || delivered || all_written));
     if (!sent) {
         return TRANSFER_UNSENT;
     }

@@ -1,0 +1,87 @@
+/* faults/levers.c: linked into tollgate_faulty with --wrap, so that a test can fail an allocation or move the clock
+ * of a running service. The levers are in the file that TOLLGATE_LEVERS names, which the test maps too. */
+#include "gate/gate.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+struct levers {
+    _Atomic int64_t clock_offset; /* seconds added to the wall clock; the steady clock is left alone */
+    _Atomic int64_t allocations;  /* counts those made inside requests */
+    _Atomic int64_t fail_from;    /* those numbered from here... */
+    _Atomic int64_t fail_until;   /* ...to just before here fail */
+    _Atomic int64_t requests;     /* how many are being served */
+};
+
+static struct levers *levers = &(struct levers){0};
+static _Thread_local bool in_request;
+
+__attribute__((constructor)) static void map_levers(void)
+{
+    const char *path = secure_getenv("TOLLGATE_LEVERS");
+    if (path) {
+        int file = open(path, O_RDWR | O_CLOEXEC);
+        levers = mmap(NULL, sizeof *levers, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        if (levers == MAP_FAILED) {
+            abort();
+        }
+        close(file);
+    }
+}
+
+static bool fails(void)
+{
+    if (!in_request) {
+        return false;
+    }
+    int64_t number = levers->allocations++;
+    if (number < levers->fail_from || number >= levers->fail_until) {
+        return false;
+    }
+    errno = ENOMEM;
+    return true;
+}
+
+/* The linker chooses these names. */
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+__typeof__(malloc) __real_malloc, __wrap_malloc;
+__typeof__(calloc) __real_calloc, __wrap_calloc;
+__typeof__(realloc) __real_realloc, __wrap_realloc;
+__typeof__(clock_gettime) __real_clock_gettime, __wrap_clock_gettime;
+__typeof__(gate_serve) __real_gate_serve, __wrap_gate_serve;
+
+void *__wrap_malloc(size_t size)
+{
+    return fails() ? NULL : __real_malloc(size);
+}
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+    return fails() ? NULL : __real_calloc(count, size);
+}
+
+void *__wrap_realloc(void *old, size_t size)
+{
+    return fails() ? NULL : __real_realloc(old, size);
+}
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
+{
+    int result = __real_clock_gettime(clock, now);
+    now->tv_sec += clock == CLOCK_REALTIME ? levers->clock_offset : 0;
+    return result;
+}
+
+void __wrap_gate_serve(struct service *service, struct exchange *exchange)
+{
+    levers->requests++;
+    in_request = true;
+    __real_gate_serve(service, exchange);
+    in_request = false;
+    levers->requests--;
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)

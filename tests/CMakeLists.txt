@@ -36,3 +36,10 @@ foreach(source ${BENCH_PROGRAMS})
     add_executable(bench_${name} ${source})
     target_link_libraries(bench_${name} PRIVATE core)
 endforeach()
+
+# The same program, with levers that fail its allocations and move its clock. It lies beside the real one.
+add_executable(tollgate_faulty ../src/main.c faults/levers.c)
+target_link_libraries(tollgate_faulty PRIVATE core)
+target_link_options(tollgate_faulty PRIVATE
+    LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=clock_gettime,--wrap=gate_serve)
+set_target_properties(tollgate_faulty PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})

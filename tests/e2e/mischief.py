@@ -16,12 +16,9 @@ import threading
 import time
 import uuid
 
-from harness import BINARY, CHAT, Case, accepts, completion, delta, event, usage, wait_for
+from harness import BINARY, CHAT, Case, completion, delta, event, usage, wait_for
 
 MIB = 1 << 20
-
-with open(BINARY, "rb") as program:
-    SANITIZED = any(map(program.read().__contains__, (b"__asan_init", b"__tsan_init")))
 
 
 class Levers(ctypes.Structure):
@@ -31,44 +28,13 @@ class Levers(ctypes.Structure):
 
 
 class FaultCase(Case):
-    """Its workers must end cleanly on SIGTERM, which is when the sanitizers report leaks."""
-    program = BINARY
-    options = ()
-
-    def setUp(self):
-        super().setUp()
-        self.addCleanup(self.stop_cleanly)
-
-    def prepare(self):
-        self.gate.start_workers = self.start_workers
-
-    def spawn(self, *arguments, stdin=subprocess.DEVNULL):
-        with open(self.gate.log, "ab") as log:
-            return subprocess.Popen([self.program, *arguments], env=self.gate.env, stdin=stdin, stdout=log, stderr=log)
-
-    def spawn_on(self, path):
-        return self.spawn("serve", "--listen", f"unix:{path}", *self.options)
-
-    def start_workers(self):
-        self.gate.workers = [self.spawn_on(path) for path in self.gate.sockets]
-        # Any answer shows that the databases are open, which an accepted connection does not.
-        for path in self.gate.sockets:
-            wait_for(lambda: accepts(path), 30, "tollgate to listen")
-            with contextlib.closing(Direct(path, None, "/healthz", method="GET")) as probe:
-                probe.finish()
-
-    def stop_cleanly(self):
-        for worker in self.gate.workers:
-            worker.terminate()
-        self.assertEqual({worker.wait(40) for worker in self.gate.workers} - {0}, set(), self.log()[-6000:])
-
     def restart(self):
-        self.stop_cleanly()
-        self.start_workers()
+        self.gate.stop_workers()
+        self.gate.start_workers()
 
-    def log(self):
-        with open(self.gate.log, errors="replace") as log:
-            return log.read()
+    def report(self, figures):
+        """Shown by tests/faults/run."""
+        self.figures = figures
 
     def connect(self, name="state.db"):
         database = sqlite3.connect(f"{self.gate.data}/{name}", isolation_level=None, timeout=20)
@@ -103,10 +69,9 @@ class FaultCase(Case):
 
 class LeveredCase(FaultCase):
     """Runs tollgate_faulty, at noon, so that no day ends unless the test says so."""
-    program = BINARY + "_faulty"
 
     def prepare(self):
-        super().prepare()
+        self.gate.program = BINARY + "_faulty"
         self.gate.env["TOLLGATE_LEVERS"] = f"{self.gate.dir}/levers"
         with open(self.gate.env["TOLLGATE_LEVERS"], "w+b") as file:
             file.truncate(ctypes.sizeof(Levers))

@@ -120,7 +120,7 @@ class BadAnswers(FaultCase):
         for answer in [*(lambda call, status=status: call.reply(error, status) for status in (200, 400, 401, 403, 500)),
                        raw(EVENTS, WORDS, event(error))]:
             self.assertIn(self.outcome(answer, stream=True)[0], (502, "broken"))
-            self.assertNotIn(PROVIDER_KEY, self.heard.body.decode() + self.log())
+            self.assertNotIn(PROVIDER_KEY, self.heard.body.decode() + self.gate.logged())
 
     def test_absurd_usage_cannot_wrap_a_balance_round(self):
         self.gate.sql("UPDATE models SET output_usd_per_mtok = 100000")

@@ -7,10 +7,10 @@ import struct
 import threading
 import time
 
-from harness import CHAT, PROVIDER_KEY, Call, chat_body, completion, delta, free_port, ordinary_answer, wait_for
+from harness import CHAT, PROVIDER_KEY, chat_body, completion, delta, free_port, ordinary_answer, wait_for
 from mischief import FaultCase, certificate
 
-FREE, PAID, ESTIMATED = (0, 0, "none"), (10, 20, "reported"), (1, 0, "estimated")
+FREE, PAID, ESTIMATED = (0, 0, "none"), (10, 20, "reported"), (100, 0, "estimated")
 
 
 def hang_up(call):
@@ -42,8 +42,8 @@ class UpstreamCase(FaultCase):
         super().setUp()
         self.token = self.gate.user(concurrent=1)
 
-    def chat(self, *arguments, **fields):
-        return self.gate.chat(self.token, *arguments, **fields)
+    def chat(self, **fields):
+        return self.gate.chat(self.token, "x" * 400, **fields)
 
     def assert_ends(self, verdict, charge, **fields):
         self.assertEqual((self.chat(**fields).verdict, self.last_charge()), (verdict, charge))
@@ -63,7 +63,7 @@ class UpstreamCase(FaultCase):
 
         def accept():
             connection, peer = self.provider.socket.accept()
-            return context.wrap_socket(connection, server_side=True), peer
+            return self.enterContext(context.wrap_socket(connection, server_side=True)), peer
         self.provider.get_request = accept
         self.gate.sql(f"UPDATE upstreams SET base_url = replace(base_url, 'http:', 'https:'), ca_file = '{files[0]}'"
                       " WHERE name = 'main'")
@@ -77,10 +77,10 @@ class Trust(UpstreamCase):
                                 (repr(f"{self.gate.dir}/missing.pem"), "ca_file cannot be read")]:
             self.gate.sql(f"UPDATE upstreams SET ca_file = {ca_file}")
             self.assert_ends("502 upstream_error", FREE)
-            self.assertIn(reason, self.log())
+            self.assertIn(reason, self.gate.logged())
         self.use_tls("127.0.0.2")
         self.assert_ends("502 upstream_error", FREE)
-        self.assertIn("subject name", self.log())
+        self.assertIn("subject name", self.gate.logged())
         self.assertEqual(self.provider.seen, [])
 
         self.gate.env["SSL_CERT_FILE"] = self.use_tls()
@@ -126,7 +126,14 @@ class KeptConnections(UpstreamCase):
         def die(call):
             self.provider.stop()
             hang_up(call)
-        for ending in (hang_up, reset, die):
+
+        def say_goodbye(call):
+            if isinstance(call.connection, ssl.SSLSocket):
+                call.connection.setblocking(False)
+                with contextlib.suppress(ssl.SSLWantReadError):
+                    call.connection.unwrap()
+            hang_up(call)
+        for ending in (hang_up, say_goodbye, reset, die):
             with self.subTest(ending.__name__):
                 self.keep_a_connection()
                 self.provider.answer = ending
@@ -158,7 +165,7 @@ class KeysAndHeaders(UpstreamCase):
         path = f"{self.gate.dir}/key"
         self.gate.sql(f"UPDATE upstreams SET key_env = NULL, key_file = '{path}'")
         self.assert_ends("502 upstream_error", FREE)
-        self.assertIn(f"cannot read the key file {path}", self.log())
+        self.assertIn(f"cannot read the key file {path}", self.gate.logged())
         for number, layout in enumerate(["%s", "%s\n", "\ufeff%s\r\n", "\r\n  %s \r\n\r\n"]):
             with open(path, "wb") as file:
                 file.write((layout % f"rotated-key-{number}").encode())
@@ -168,7 +175,7 @@ class KeysAndHeaders(UpstreamCase):
                 file.write(content)
             self.assert_ends("502 upstream_error", FREE)
         self.assertEqual(len(self.provider.seen), 4)
-        self.assertNotIn("rotated-key", self.log())
+        self.assertNotIn("rotated-key", self.gate.logged())
 
     def test_only_listed_headers_pass_in_either_direction(self):
         self.gate.sql("UPDATE upstreams SET base_url = base_url || '/?api-version=7'")
@@ -212,9 +219,9 @@ class Failover(UpstreamCase):
         for answer, status, charge in [
             (lambda call: call.reply({"error": {}}, 400), 400, FREE),
             (lambda call: call.reply({"error": {}}, 401), 502, FREE),
-            (lambda call: call.reply(failed_generation, 500), 500, (1, 10, "estimated")),
+            (lambda call: call.reply(failed_generation, 500), 500, (100, 10, "estimated")),
             (lambda call: call.reply({"error": {"message": "no"}}), 502, ESTIMATED),
-            (lambda call: call.stream([delta("abcd")], finish=False), 200, (1, 1, "estimated")),
+            (lambda call: call.stream([delta("abcd")], finish=False), 200, (100, 1, "estimated")),
             (hang_up, 502, ESTIMATED),
         ]:
             self.provider.answer = answer
@@ -238,6 +245,6 @@ class Failover(UpstreamCase):
             self.assert_ends("ok", PAID)
             self.assertLess(time.monotonic() - marked, 9)
             self.gate.sql("DELETE FROM models WHERE upstream = 'spare'")
-            threading.Thread(target=lambda: Call(*revived.accept(), self.provider), daemon=True).start()
+            threading.Thread(target=lambda: self.provider.process_request(*revived.accept()), daemon=True).start()
             self.assert_ends("ok", PAID)
         self.assertEqual((len(self.provider.seen), len(self.spare.seen)), (1, 2))

@@ -128,7 +128,8 @@ static const char *objection(const struct attempt *attempt)
                    : "The model's provider sent an answer that could not be read. Try again, or ask for less at once.";
     }
     if (attempt->transfer.head.encoded || (status >= 300 && status < 400) || status >= 600) {
-        return "The model's provider answered with a redirect, an unknown status or a compressed body. Tell the operator.";
+        return "The model's provider answered with a redirect, an unknown status or a compressed body. Tell the "
+               "operator.";
     }
     return NULL;
 }

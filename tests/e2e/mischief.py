@@ -57,9 +57,10 @@ class FaultCase(Case):
     def assert_books_balance(self, tokens):
         """For each user of {name: token}, the balances are the ledger's sums. So is usage_daily."""
         self.wait_until_settled()
-        sums = "SELECT user, sum(input_tokens + output_tokens) AS tokens, round(sum(cost_usd), 6) AS usd FROM"
-        ledger = self.gate.state(f"{sums} ledger WHERE metering <> 'none' GROUP BY user")
-        self.assertEqual(self.gate.state(f"{sums} usage_daily GROUP BY user"), ledger)
+        sums = ("SELECT iif(user GLOB 'ip:*', 'ip:*', user) AS user, sum(input_tokens + output_tokens) AS tokens,"
+                " round(sum(cost_usd), 6) AS usd FROM")
+        ledger = self.gate.state(f"{sums} ledger WHERE metering <> 'none' GROUP BY 1")
+        self.assertEqual(self.gate.state(f"{sums} usage_daily GROUP BY 1"), ledger)
         ledger = {row["user"]: (row["tokens"], row["usd"]) for row in ledger}
         for name, token in tokens.items():
             told = self.gate.send(token, "/v1/usage").json

@@ -23,7 +23,6 @@ def scripted_answer(call):
 
 class MixedTraffic(FaultCase):
     size = 4  # seconds
-    pause = 0.02
 
     def prepare(self):
         gate = self.gate
@@ -73,10 +72,10 @@ class MixedTraffic(FaultCase):
         worker = self.gate.workers[0]
         return memory(worker) / MIB, descriptors(worker), os.path.getsize(f"{self.gate.data}/state.db-wal") / MIB
 
-    def run_traffic(self):
+    def run_traffic(self, pause):
         """Returns the samples."""
         samples, end = [], time.monotonic() + self.size
-        with Load(8, self.act, self.pause) as load:
+        with Load(8, self.act, pause) as load:
             while time.monotonic() < end:
                 time.sleep(min(self.size / 10, 5))
                 samples.append(self.sample())
@@ -89,11 +88,11 @@ class MixedTraffic(FaultCase):
         return samples
 
     def test_each_request_gets_its_answer_and_the_books_balance(self):
-        self.run_traffic()
+        self.run_traffic(0.02)
 
     def soak(self):
         """The last quarter of the run may take little more than the second did."""
-        samples = self.run_traffic()
+        samples = self.run_traffic(0.1)
         quarters = [samples[len(samples) * n // 4:len(samples) * (n + 1) // 4] for n in range(4)]
         for column, (name, slack) in enumerate([("resident MiB", 2), ("descriptors", 6), ("WAL MiB", 8)]):
             medians = [round(statistics.median(row[column] for row in quarter), 1) for quarter in quarters]

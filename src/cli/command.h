@@ -17,6 +17,10 @@ struct command_option {
     const char *help;
 };
 
+// clang-format off
+#define COMMAND_JSON_OPTION {"json", NULL, "write JSON, for scripts"}
+// clang-format on
+
 struct invocation {
     const struct command *command;
     const char *directory;

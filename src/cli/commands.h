@@ -6,6 +6,7 @@
 #define COMMANDS(X)                                                                                                    \
     X(init)                                                                                                            \
     X(serve)                                                                                                           \
+    X(check)                                                                                                           \
     X(token_add)                                                                                                       \
     X(ban)                                                                                                             \
     X(unban)                                                                                                           \

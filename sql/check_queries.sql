@@ -1,0 +1,137 @@
+-- What `tollgate check` runs. The first two are for both databases, and the rest for policy.db.
+-- `dangling`, `faults` and `warnings` give a row for each finding: what is wrong, and what to do about it.
+
+-- name: damage
+SELECT quick_check FROM pragma_quick_check(5) WHERE quick_check <> 'ok';
+
+-- name: lacks_wal
+SELECT journal_mode <> 'wal' FROM pragma_journal_mode;
+
+-- name: lacks_trigger
+SELECT NOT EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND name = ?1);
+
+-- name: dangling
+SELECT format('%s names %Q, which is not in `%s` (rows: %d)', place, name, parent, count(*)),
+       format('add it to `%s`, or change those rows', parent)
+FROM (SELECT 'users.tier' AS place, tier AS name, 'tiers' AS parent FROM users
+      WHERE tier NOT IN (SELECT name FROM tiers)
+      UNION ALL SELECT 'users.team', team, 'teams' FROM users WHERE team NOT IN (SELECT name FROM teams)
+      UNION ALL SELECT 'tokens.user', user, 'users' FROM tokens WHERE user NOT IN (SELECT name FROM users)
+      UNION ALL SELECT 'tokens.end_user_tier', end_user_tier, 'tiers' FROM tokens
+      WHERE end_user_tier NOT IN (SELECT name FROM tiers)
+      UNION ALL SELECT 'end_users.owner', owner, 'users' FROM end_users WHERE owner NOT IN (SELECT name FROM users)
+      UNION ALL SELECT 'end_users.tier', tier, 'tiers' FROM end_users WHERE tier NOT IN (SELECT name FROM tiers)
+      UNION ALL SELECT 'credits.user', user, 'users' FROM credits WHERE user NOT IN (SELECT name FROM users)
+      UNION ALL SELECT 'models.upstream', upstream, 'upstreams' FROM models
+      WHERE upstream NOT IN (SELECT name FROM upstreams)
+      UNION ALL SELECT 'settings.anonymous_tier', anonymous_tier, 'tiers' FROM settings
+      WHERE anonymous_tier NOT IN (SELECT name FROM tiers))
+WHERE name NOT NULL GROUP BY place, name LIMIT 100;
+
+-- name: note_tiers_in_use
+-- `in_dollars`: some caller on the tier is under a dollar budget, whoever's it is.
+CREATE TEMP TABLE used_tiers AS
+WITH payers AS (
+  SELECT users.name, tier,
+         prepaid OR coalesce(users.daily_usd, users.monthly_usd, tiers.daily_usd, tiers.monthly_usd,
+                             teams.daily_usd, teams.monthly_usd) NOT NULL AS in_dollars
+  FROM users JOIN tiers ON tiers.name = tier LEFT JOIN teams ON teams.name = team WHERE NOT disabled
+), uses AS (
+  SELECT tier, in_dollars FROM payers
+  UNION SELECT end_user_tier, in_dollars FROM tokens JOIN payers ON name = user WHERE NOT revoked
+  UNION SELECT end_users.tier, in_dollars FROM end_users JOIN payers ON payers.name = owner WHERE NOT disabled
+  UNION SELECT anonymous_tier, coalesce(teams.daily_usd, teams.monthly_usd) NOT NULL
+  FROM settings LEFT JOIN teams ON name = 'anonymous'
+)
+SELECT tiers.*, max(in_dollars) OR prepaid
+  OR coalesce(tiers.daily_usd, tiers.monthly_usd, settings.daily_usd, settings.monthly_usd) NOT NULL AS in_dollars
+FROM tiers JOIN uses ON tier = name, settings GROUP BY name;
+
+-- name: tiers_in_use
+SELECT name, in_dollars FROM used_tiers;
+
+-- name: faults
+SELECT format('the tier %Q has spam_repeats %d, which can never fire: only the previous 5 prompts are compared',
+              name, spam_repeats),
+       'set it to 5 or less, or to NULL to turn the signal off'
+FROM used_tiers WHERE spam_repeats > 5
+UNION ALL
+SELECT format('the tier %Q has fuzz_run %d, which can never fire: only 100 prompts are remembered', name, fuzz_run),
+       'set it to 100 or less, or to NULL to turn the signal off'
+FROM used_tiers WHERE fuzz_run > 100
+UNION ALL
+SELECT format('settings.mount_prefix is %Q, which no request''s path can start with', mount_prefix),
+       'give the path alone, such as ''/llm'''
+FROM settings WHERE trim(mount_prefix) GLOB '*[ ?#]*' OR mount_prefix LIKE '%://%';
+
+-- name: warnings
+SELECT 'there are no models, so every call is refused',
+       'add a row to `upstreams` and one to `models`; the base_url ''echo:'' needs no provider'
+WHERE NOT EXISTS (SELECT 1 FROM models)
+UNION ALL
+SELECT 'nobody can call: no token works, and settings.anonymous_tier is NULL', 'run `tollgate token add USER`'
+FROM settings WHERE anonymous_tier IS NULL AND NOT EXISTS (
+  SELECT 1 FROM tokens JOIN users ON name = user
+  WHERE NOT revoked AND NOT disabled AND (expires_at IS NULL OR unixepoch(expires_at) > unixepoch()))
+UNION ALL
+SELECT 'the service as a whole has no budget', 'cap the bill with, say, UPDATE settings SET monthly_usd = 100'
+FROM settings WHERE coalesce(daily_tokens, daily_usd, monthly_usd) IS NULL
+UNION ALL
+SELECT 'callers without a token share no budget, so each new address adds to the bill',
+       'give the team ''anonymous'' a daily_tokens, daily_usd or monthly_usd'
+FROM settings WHERE anonymous_tier NOT NULL AND NOT EXISTS (
+  SELECT 1 FROM teams WHERE name = 'anonymous' AND coalesce(daily_tokens, daily_usd, monthly_usd) NOT NULL)
+UNION ALL
+SELECT format('settings.anonymous_tier is the prepaid tier %Q, and callers without a token cannot have credit', name),
+       'name a tier that is not prepaid'
+FROM settings JOIN tiers ON name = anonymous_tier WHERE prepaid
+UNION ALL
+SELECT format('the ladder is out of order: throttle_score %s, ban_score %s, long_ban_score %s',
+              quote(throttle_score), quote(ban_score), quote(long_ban_score)),
+       'make each higher than the one before, or NULL to leave that step out'
+FROM settings WHERE throttle_score >= ban_score OR ban_score >= long_ban_score OR throttle_score >= long_ban_score
+UNION ALL
+SELECT format('the long ban of %d s is shorter than the ban of %d s', long_ban_seconds, ban_seconds),
+       'raise settings.long_ban_seconds'
+FROM settings WHERE long_ban_seconds < ban_seconds AND ban_score NOT NULL AND long_ban_score NOT NULL
+UNION ALL
+SELECT format('the tier %Q has a limit of 0, which refuses its calls', name), 'write NULL for no limit'
+FROM used_tiers WHERE 0 IN (max_requests, concurrent, daily_tokens, tokens_per_minute)
+UNION ALL
+SELECT format('%s has a daily_usd above its monthly_usd', whose), 'see whether the two were swapped'
+FROM (SELECT format('the tier %Q', name) AS whose, daily_usd, monthly_usd FROM used_tiers
+      UNION ALL SELECT format('the team %Q', name), daily_usd, monthly_usd FROM teams
+      UNION ALL SELECT 'the service', daily_usd, monthly_usd FROM settings)
+WHERE daily_usd > monthly_usd
+UNION ALL
+SELECT format('credits go unused because the user''s tier is not prepaid (users: %d, first %Q)',
+              count(DISTINCT user), min(user)),
+       'move each to a tier with prepaid = 1'
+FROM (SELECT user FROM credits WHERE end_user IS NULL GROUP BY user HAVING sum(usd) > 0)
+JOIN users ON users.name = user JOIN tiers ON tiers.name = tier WHERE NOT prepaid HAVING count(*) > 0
+UNION ALL
+SELECT format('credits go unused because the end user''s tier is not prepaid (end users: %d, first %Q of %Q)',
+              count(*), min(end_user), user),
+       'give each a row in `end_users` with a tier that has prepaid = 1'
+FROM (SELECT user, end_user FROM credits WHERE end_user NOT NULL GROUP BY user, end_user HAVING sum(usd) > 0) AS paid
+LEFT JOIN end_users ON owner = user AND end_users.name = end_user
+WHERE NOT EXISTS (SELECT 1 FROM tokens JOIN tiers ON tiers.name = ifnull(end_users.tier, end_user_tier)
+                  WHERE tokens.user = paid.user AND end_user_tier NOT NULL AND prepaid)
+HAVING count(*) > 0
+UNION ALL
+SELECT format('the rows of `end_users` for %Q do nothing: none of its tokens has an end_user_tier', owner),
+       'set tokens.end_user_tier on the app''s token'
+FROM (SELECT DISTINCT owner FROM end_users)
+WHERE NOT EXISTS (SELECT 1 FROM tokens WHERE user = owner AND end_user_tier NOT NULL)
+UNION ALL
+SELECT format('the upstream %Q is never called: no row of `models` names it', name), 'add its models, or delete it'
+FROM upstreams WHERE name NOT IN (SELECT upstream FROM models) AND EXISTS (SELECT 1 FROM models)
+UNION ALL
+SELECT format('the model %Q has the same row for %Q %d times, so a failed call is sent there again',
+              name, upstream, count(*)),
+       'delete the extra rows; change a price with UPDATE'
+FROM models GROUP BY name, upstream, upstream_model HAVING count(*) > 1
+UNION ALL
+SELECT format('the model %Q costs under $0.001 for a million tokens, which looks like the price of one', name),
+       'prices are in dollars for a million tokens'
+FROM models WHERE output_usd_per_mtok > 0 AND output_usd_per_mtok < 0.001;

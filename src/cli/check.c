@@ -1,0 +1,194 @@
+/* cli/check.c: `tollgate check` looks for faults and likely mistakes in an installation. It calls no upstream. */
+#include "cli/check.h"
+
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "gate/service.h"
+#include "sql.h"
+#include "state/errand.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char *const severities[] = {[SEVERITY_FAULT] = "fault", [SEVERITY_WARNING] = "warning"};
+
+void check_report(struct checkup *checkup, enum severity severity, const char *remedy, const char *format, ...)
+{
+    struct buffer problem = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vformat(&problem, format, arguments);
+    va_end(arguments);
+    table_add_text(&checkup->findings, text_of(severities[severity]));
+    table_take_text(&checkup->findings, &problem);
+    table_add_text(&checkup->findings, text_of(remedy));
+    checkup->counts[severity]++;
+}
+
+/* Many such messages end in their own remedy. */
+static void report_failure(struct checkup *checkup, const struct database *database)
+{
+    const char *remedy = strstr(database->message, "; ");
+    int size = (int)(remedy ? (size_t)(remedy - database->message) : strlen(database->message));
+    check_report(checkup, SEVERITY_FAULT,
+                 remedy                           ? remedy + 2
+                 : database->error == SQLITE_BUSY ? "end the transaction that holds its lock"
+                                                  : "restore it from a backup",
+                 "%.*s", size, database->message);
+}
+
+static void check_soundness(struct checkup *checkup, struct database *database)
+{
+    sqlite3_stmt *rows = database_query(database, "damage", SQL_ALONE);
+    while (database_next(database, rows)) {
+        check_report(checkup, SEVERITY_FAULT, "correct the row if a constraint is named, or else restore a backup",
+                     "%s fails SQLite's quick_check: %.*s", database->path, TEXT_ARGS(database_text(rows, 0)));
+    }
+    if (database_number(database, "lacks_wal", SQL_ALONE)) {
+        check_report(checkup, SEVERITY_FAULT, "stop Tollgate, and run PRAGMA journal_mode = WAL on it",
+                     "%s is not in WAL mode, so readers and writers block each other", database->path);
+    }
+}
+
+/* SQLite tests CHECK constraints only on a connection that could write. */
+static bool open_checked(struct checkup *checkup, struct database *database, const struct database_schema *schema)
+{
+    bool open = database_open(database, checkup->directory, schema, sql_check_queries, DATABASE_WRITE);
+    if (!open) {
+        database_close(database);
+        open = database_open(database, checkup->directory, schema, sql_check_queries, DATABASE_READ);
+    }
+    if (open) {
+        check_soundness(checkup, database);
+    }
+    if (database->error != SQLITE_OK) {
+        report_failure(checkup, database);
+    }
+    return database->error == SQLITE_OK;
+}
+
+static void report_skipped(void *checkup, const struct rule *rule, const char *why)
+{
+    check_report(checkup, SEVERITY_FAULT, "correct rules.pattern, or set the rule's action to 'off'",
+                 "the rule '%.*s' is skipped: %s", TEXT_ARGS(rule->name), why);
+}
+
+/* Without the cache, which is the service's to write. */
+static void check_rules(struct checkup *checkup)
+{
+    struct rules_options options = {.skipped = report_skipped, .context = checkup};
+    struct rulebook *rulebook = rulebook_open(checkup->directory, &options);
+    if (!rulebook || !rulebook_refresh(rulebook)) {
+        check_report(checkup, SEVERITY_FAULT, "see the message on standard error", "the rules cannot be loaded");
+    }
+    rulebook_close(rulebook);
+}
+
+static void check_redis(struct checkup *checkup, const struct settings *settings)
+{
+    struct state_options options = {.directory = checkup->directory, .redis_url = snapshot_url(settings->redis_url)};
+    if (!options.redis_url) {
+        return;
+    }
+    struct party party = party_empty();
+    party_add(&party, (struct account_id){.kind = ACCOUNT_SERVICE});
+    struct errand errand = {.ticket.party = &party};
+    errand_prepare(&errand);
+    struct state *state = state_open(&options);
+    if (!state || errand_run(state, &errand, 0) != STORE_DONE) {
+        check_report(checkup, SEVERITY_FAULT,
+                     "standard error says why; correct the URL or its password, or start Redis",
+                     "the store that settings.redis_url names cannot be used, so every call is refused");
+    }
+    state_close(state, 0);
+}
+
+static struct snapshot *load_snapshot(struct checkup *checkup)
+{
+    struct database policy;
+    struct snapshot *snapshot = NULL;
+    if (database_open(&policy, checkup->directory, &policy_schema, sql_policy_queries, DATABASE_READ) &&
+        database_begin(&policy, false)) {
+        snapshot = snapshot_load(&policy);
+    }
+    if (!database_commit(&policy)) {
+        report_failure(checkup, &policy);
+    }
+    database_close(&policy);
+    return snapshot;
+}
+
+static void check_contents(struct checkup *checkup, struct database *policy, bool has_state)
+{
+    check_references(checkup, policy);
+    struct snapshot *snapshot = load_snapshot(checkup);
+    if (snapshot) {
+        check_upstreams(checkup, snapshot);
+        check_policy(checkup, policy, snapshot);
+    }
+    if (snapshot && has_state) {
+        check_redis(checkup, &snapshot->settings);
+    }
+    if (policy->error != SQLITE_OK) {
+        report_failure(checkup, policy);
+    }
+    snapshot_release(snapshot);
+    check_rules(checkup);
+}
+
+static void check_all(struct checkup *checkup)
+{
+    struct database database;
+    bool exists = stat(checkup->directory, &checkup->home) == 0 && euidaccess(checkup->directory, X_OK) == 0;
+    bool has_state = false;
+    if (exists) {
+        check_data_files(checkup);
+        has_state = open_checked(checkup, &database, &state_schema);
+        database_close(&database);
+    }
+    if (open_checked(checkup, &database, &policy_schema)) {
+        check_contents(checkup, &database, has_state);
+    }
+    database_close(&database);
+}
+
+static void write_findings(const struct checkup *checkup, struct buffer *out)
+{
+    const struct table *findings = &checkup->findings;
+    for (size_t severity = 0; severity < COUNT_OF(severities); severity++) {
+        for (size_t row = 0; row < table_rows(findings); row++) {
+            if (text_is(table_cell(findings, row, 0), severities[severity])) {
+                terminal_line(out, "%s: %s", severities[severity], table_cell(findings, row, 1).data);
+                terminal_line(out, "  remedy: %s", table_cell(findings, row, 2).data);
+            }
+        }
+    }
+    size_t faults = checkup->counts[SEVERITY_FAULT];
+    size_t warnings = checkup->counts[SEVERITY_WARNING];
+    terminal_line(out, "%s: %zu fault%s, %zu warning%s", checkup->directory, faults, faults == 1 ? "" : "s", warnings,
+                  warnings == 1 ? "" : "s");
+    out->failed |= findings->arena.failed;
+}
+
+static int check(const struct invocation *invocation)
+{
+    struct checkup checkup = {.directory = invocation->directory};
+    table_add_columns(&checkup.findings, "severity problem remedy");
+    check_all(&checkup);
+    struct buffer out = {0};
+    if (command_option(invocation, "json")) {
+        table_write_json(&checkup.findings, &out);
+        buffer_add_string(&out, "\n");
+    } else {
+        write_findings(&checkup, &out);
+    }
+    table_free(&checkup.findings);
+    return terminal_print(&out) && checkup.counts[SEVERITY_FAULT] == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command command_check = {
+    .name = "check",
+    .summary = "look for faults and likely mistakes in the policy, keys and file modes",
+    .options = {COMMAND_JSON_OPTION},
+    .run = check,
+};

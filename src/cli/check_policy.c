@@ -1,0 +1,128 @@
+/* cli/check_policy.c: what the policy's rows say. Most of it is in sql/check_queries.sql; what needs a model's name
+ * matched as a call would match it is here. */
+#include "cli/check.h"
+
+#include "cli/reach.h"
+#include "sql.h"
+
+static void report_rows(struct checkup *checkup, struct database *policy, const char *query, enum severity severity)
+{
+    sqlite3_stmt *rows = database_query(policy, query, SQL_ALONE);
+    while (database_next(policy, rows)) {
+        check_report(checkup, severity, (const char *)sqlite3_column_text(rows, 1), "%.*s",
+                     TEXT_ARGS(database_text(rows, 0)));
+    }
+}
+
+static void check_triggers(struct checkup *checkup, struct database *policy)
+{
+    static const char opening[] = "\nCREATE TRIGGER ";
+    for (const char *next = sql_policy; (next = strstr(next, opening));) {
+        next += strlen(opening);
+        struct text name = {next, strcspn(next, " ")};
+        if (database_number(policy, "lacks_trigger", SQL_WITH(SQL_TEXT(name)))) {
+            check_report(checkup, SEVERITY_WARNING,
+                         "copy it from the .schema of a policy.db that `tollgate init` makes in another directory",
+                         "the trigger %.*s has been dropped, so some mistakes are no longer refused", TEXT_ARGS(name));
+        }
+    }
+}
+
+void check_references(struct checkup *checkup, struct database *policy)
+{
+    report_rows(checkup, policy, "dangling", SEVERITY_FAULT);
+    check_triggers(checkup, policy);
+}
+
+static bool is_served(const struct snapshot *snapshot, const char *glob)
+{
+    for (size_t i = 0; i < snapshot->model_count; i++) {
+        if (reach_overlaps(glob, snapshot->models[i].name.data)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void check_model_list(struct checkup *checkup, const struct snapshot *snapshot, const struct tier *tier)
+{
+    bool callable = false;
+    bool listed = false;
+    for (const struct model *row = snapshot->models; row < snapshot->models + snapshot->model_count; row++) {
+        callable |= reach_has_row(tier, row);
+        listed |= !row->is_glob && reach_has_row(tier, row);
+    }
+    if (!callable) {
+        check_report(checkup, SEVERITY_WARNING, "correct tiers.models, where letter case counts, or add the model",
+                     "the tier '%s' can call no model: its list matches no row of `models`", tier->name.data);
+        return;
+    }
+    if (!listed) {
+        check_report(checkup, SEVERITY_WARNING, "add rows with exact names; chat apps offer only those",
+                     "/v1/models is empty for the tier '%s', whose models are all GLOBs", tier->name.data);
+    }
+    for (size_t i = 0; i < tier->model_count; i++) {
+        if (!is_served(snapshot, tier->models[i].data)) {
+            check_report(checkup, SEVERITY_WARNING, "correct tiers.models, where letter case counts, or add the model",
+                         "the tier '%s' lists the model '%s', which no row of `models` serves", tier->name.data,
+                         tier->models[i].data);
+        }
+    }
+}
+
+static void check_prices(struct checkup *checkup, const struct snapshot *snapshot, const struct tier *tier)
+{
+    for (const struct model *row = snapshot->models; row < snapshot->models + snapshot->model_count; row++) {
+        if (!reach_has_row(tier, row)) {
+            continue;
+        }
+        if (!row->prices_input || !row->prices_output) {
+            check_report(checkup, SEVERITY_WARNING, "set input_usd_per_mtok and output_usd_per_mtok; 0 is a price",
+                         "the model '%s' at '%s' has no price, so it is refused under the dollar budgets over the tier "
+                         "'%s'",
+                         row->name.data, row->upstream->name.data, tier->name.data);
+        } else if (row->is_glob && tier->strict) {
+            check_report(checkup, SEVERITY_WARNING, "add a row for each exact name",
+                         "the model '%s' is priced by a GLOB, so the tier '%s' with its strict_budget refuses it",
+                         row->name.data, tier->name.data);
+        }
+    }
+}
+
+static void check_tiers(struct checkup *checkup, struct database *policy, const struct snapshot *snapshot)
+{
+    sqlite3_stmt *rows = database_query(policy, "tiers_in_use", SQL_ALONE);
+    while (database_next(policy, rows)) {
+        const struct tier *tier = snapshot_tier(snapshot, database_text(rows, 0));
+        if (tier && snapshot->model_count > 0) {
+            check_model_list(checkup, snapshot, tier);
+        }
+        if (tier && sqlite3_column_int(rows, 1)) {
+            check_prices(checkup, snapshot, tier);
+        }
+    }
+}
+
+static void check_settings(struct checkup *checkup, const struct snapshot *snapshot)
+{
+    const struct settings *settings = &snapshot->settings;
+    const struct model *candidates[SNAPSHOT_MOST_CANDIDATES];
+    if (!clock_set_zone(settings->timezone.data)) {
+        check_report(checkup, SEVERITY_FAULT, "use an IANA name such as 'Europe/Paris', and install tzdata",
+                     "settings.timezone is '%s', which this system does not know, so the service cannot start",
+                     settings->timezone.data);
+    }
+    if (settings->default_model.data && snapshot_candidates(snapshot, settings->default_model.data, candidates) == 0) {
+        check_report(checkup, SEVERITY_FAULT, "name a model of SELECT name FROM models, or set it to NULL",
+                     "settings.default_model is '%s', which no row of `models` serves", settings->default_model.data);
+    }
+}
+
+void check_policy(struct checkup *checkup, struct database *policy, const struct snapshot *snapshot)
+{
+    check_settings(checkup, snapshot);
+    database_run(policy, "note_tiers_in_use", SQL_ALONE);
+    report_rows(checkup, policy, "faults", SEVERITY_FAULT);
+    report_rows(checkup, policy, "warnings", SEVERITY_WARNING);
+    check_tiers(checkup, policy, snapshot);
+}

@@ -1,0 +1,34 @@
+#include "cli/reach.h"
+
+static const char wildcards[] = "*?[]";
+
+static bool ends_agree(const char *first, const char *second)
+{
+    size_t head = (size_t)number_min((int64_t)strcspn(first, wildcards), (int64_t)strcspn(second, wildcards));
+    const char *first_tail = first + strlen(first) - 1;
+    const char *second_tail = second + strlen(second) - 1;
+    for (; !strchr(wildcards, *first_tail) && !strchr(wildcards, *second_tail); first_tail--, second_tail--) {
+        if (*first_tail != *second_tail) {
+            return false;
+        }
+    }
+    return strncmp(first, second, head) == 0;
+}
+
+bool reach_overlaps(const char *first, const char *second)
+{
+    if (strpbrk(first, wildcards) && strpbrk(second, wildcards)) {
+        return ends_agree(first, second);
+    }
+    return strcmp(first, second) == 0 || sqlite3_strglob(first, second) == 0 || sqlite3_strglob(second, first) == 0;
+}
+
+bool reach_has_row(const struct tier *tier, const struct model *row)
+{
+    for (size_t i = 0; i < tier->model_count; i++) {
+        if (reach_overlaps(tier->models[i].data, row->name.data)) {
+            return true;
+        }
+    }
+    return tier->all_models;
+}

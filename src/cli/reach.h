@@ -1,0 +1,10 @@
+/* cli/reach.h: which rows of `models` a tier can call, where both sides may be GLOBs. */
+#pragma once
+
+#include "policy/snapshot.h"
+
+/* Whether some name fits both. Of two GLOBs only the ends are compared, so it may err towards true. */
+bool reach_overlaps(const char *first, const char *second);
+
+/* Whether the tier lets its callers ask for some name that the row serves. */
+bool reach_has_row(const struct tier *tier, const struct model *row);

@@ -16,9 +16,12 @@ bool call_begin(struct call *call, struct service *service, struct exchange *exc
     *call = (struct call){.service = service, .exchange = exchange, .id = "req_", .began = clock_steady()};
     call->method = exchange_variable(exchange, "REQUEST_METHOD");
     note_address(call);
-    struct request_id id;
-    digest_random(id.bytes, sizeof id.bytes);
-    text_write_hex(call->id + strlen(call->id), id.bytes, sizeof id.bytes);
+    struct {
+        struct request_id id;
+        int64_t salt;
+    } random;
+    digest_random(&random, sizeof random);
+    text_write_hex(call->id + strlen(call->id), random.id.bytes, sizeof random.id.bytes);
     if (!service) {
         return call_refuse_unavailable(call);
     }
@@ -31,7 +34,8 @@ bool call_begin(struct call *call, struct service *service, struct exchange *exc
         return refuse_for_memory(&call->refusal);
     }
     errand_prepare(&dealings->errand);
-    dealings->errand.ticket.id = id;
+    dealings->errand.ticket.id = random.id;
+    dealings->errand.ticket.salt = random.salt;
     dealings->errand.ticket.party = &dealings->party;
     return true;
 }

@@ -10,9 +10,10 @@ enum { HIT_KEY_BYTES = 17 };
 /* Keyed by the account, so that what is stored cannot be compared across callers or looked up in a table. */
 static struct digest fingerprint(const struct account *account, struct text content)
 {
-    char bytes[16];
+    char bytes[RECORD_KEY_BYTES];
     struct pack salt = PACK_INTO(bytes);
     pack_number(&salt, account->salt);
+    pack_bytes(&salt, account->home.account);
     return digest_pair(packed(&salt), content);
 }
 
@@ -111,7 +112,7 @@ bool conduct_judge(struct books *books, struct ticket *ticket)
     }
     struct account *account = &books->accounts[0];
     if (account->salt == 0) {
-        digest_random(&account->salt, sizeof account->salt);
+        account->salt = ticket->salt;
         account->changed = true;
     }
     /* Another request of the caller's may have earned a ban since this one entered. */

@@ -110,7 +110,7 @@ static bool check_balances(struct books *books, struct ticket *ticket, const str
             worst = purse;
         }
     }
-    return !worst || refuse_exhausted(books, ticket, fitting, worst);
+    return worst ? refuse_exhausted(books, ticket, fitting, worst) : true;
 }
 
 static bool check_minutes(struct books *books, struct refusal *refusal, const struct fitting *fitting)

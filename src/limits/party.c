@@ -78,7 +78,8 @@ void party_describe(const struct account_id *id, struct buffer *out)
     buffer_add_string(out, id->kind == ACCOUNT_TEAM ? "team " : "user ");
     buffer_add_json(out, names.user);
     if (names.address.data) {
-        buffer_format(out, " at %.*s", TEXT_ARGS(names.address));
+        buffer_add_string(out, " at ");
+        buffer_add(out, names.address);
     }
 }
 

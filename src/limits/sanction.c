@@ -26,9 +26,6 @@ instant sanction_drained(const struct standing *standing, const struct ladder *l
 
 enum sanction sanction_apply(struct standing *standing, const struct ladder *ladder, int64_t points, instant now)
 {
-    if (points == 0) {
-        return SANCTION_WARNING;
-    }
     standing->score = number_min(number_add(sanction_score(standing, ladder, now), points), NO_LIMIT - 1);
     standing->rose = now;
     bool is_long = standing->score >= ladder->long_ban_score;

@@ -31,5 +31,5 @@ int64_t sanction_score(const struct standing *standing, const struct ladder *lad
 /* When the score will have drained to `score`; NEVER if it does not drain. */
 instant sanction_drained(const struct standing *standing, const struct ladder *ladder, int64_t score);
 
-/* Adds `points` to `standing` and returns what follows from the new score. */
+/* Adds one or more `points` to `standing` and returns what follows from the new score. */
 enum sanction sanction_apply(struct standing *standing, const struct ladder *ladder, int64_t points, instant now);

@@ -38,9 +38,12 @@ bool stored_recall(struct books *books, struct ticket *ticket)
                       "The request refers to a response or item that you were not given here in the last 30 days. "
                       "Send its content instead.");
     }
-    return !scattered || refuse(&verdict->refusal, REFUSAL_NOT_FOUND, NULL,
-                                "The request refers to items that different providers store, and none has them all. "
-                                "Send their content instead.");
+    if (scattered) {
+        return refuse(&verdict->refusal, REFUSAL_NOT_FOUND, NULL,
+                      "The request refers to items that different providers store, and none has them all. "
+                      "Send their content instead.");
+    }
+    return true;
 }
 
 void stored_remember(struct books *books, const struct ticket *ticket)

@@ -133,6 +133,7 @@ struct ticket {
     const struct party *party;
     unsigned steps;
 
+    int64_t salt; /* random, for an account that has none yet: a decision must come out the same when it is run again */
     enum entry_kind entry;
     const struct text *references;
     size_t reference_count;

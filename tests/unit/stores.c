@@ -219,6 +219,7 @@ struct ticket stores_ticket(const struct party *party)
                    .choices = 1},
     };
     digest_random(ticket.id.bytes, sizeof ticket.id.bytes);
+    digest_random(&ticket.salt, sizeof ticket.salt);
     return ticket;
 }
 

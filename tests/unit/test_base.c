@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/digest.h"
-#include "limits/records.h"
+#include "limits/account.h"
 #include "policy/caller.h"
 
 TEST(utf8_is_checked_wherever_the_fault_lies)
@@ -132,6 +132,7 @@ TEST(records_read_back_what_was_packed_and_survive_anything_else)
     value.size--;
     assert_text_equal(unpack_text(&value, 256), "nam");
     assert_int_equal(unpack_number(&value), 0);
+    assert_int_equal(account_unpack_id(&value).name.size, 0);
     value = TEXT("\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF");
     assert_int_equal(unpack_count(&value, 5), 0);
     assert_int_equal(value.size, 1);

@@ -80,6 +80,8 @@ STORE_TEST(what_the_provider_failed_leaves_the_history)
 {
     struct party party = stores_party("u");
     party.signals = (struct signal_limits){2, 2, NO_LIMIT, NO_LIMIT};
+    say(test, &party, "older");
+    test->now += 10 * SECOND;
     say(test, &party, "other");
     for (int i = 0; i < 40; i++) {
         struct ticket ticket = prompt(&party, "same");
@@ -96,7 +98,8 @@ STORE_TEST(a_late_failure_takes_back_nothing_newer)
     party.signals.flood_requests = 1;
     struct ticket slow = prompt(&party, "slow");
     slow.settlement.provider_failed = true;
-    stores_run(test, &slow, STEP_ENTER | STEP_JUDGE);
+    stores_run(test, &slow, STEP_ENTER);
+    stores_run(test, &slow, STEP_JUDGE);
     test->now += 10 * SECOND;
     assert_int_equal(say(test, &party, "a") | say(test, &party, "b"), 0);
     stores_run(test, &slow, STEP_SETTLE);

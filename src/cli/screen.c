@@ -39,7 +39,7 @@ static bool screen_line(struct text line, size_t number, struct rules *rules, co
     struct buffer out = {0};
     struct refusal refusal = {0};
     struct request request;
-    struct inspection inspection = {.screening = {.rules = rules, .arena = &arena}};
+    struct inspection inspection = {.screening = {.rules = rules, .arena = &arena, .locates = true}};
     bool safe = request_read(&request, api_find(TEXT("/v1/screen")), line, &arena, &refusal) &&
                 inspection_run(&inspection, &request, tier, &refusal);
     bool judged = safe || inspection_is_verdict(&refusal);

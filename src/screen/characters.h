@@ -9,7 +9,9 @@ enum character_flag {
     CHARACTER_COMBINING = 4, /* it may compose or change places with what precedes it */
     CHARACTER_WORD = 8,      /* a letter, mark or digit, in a script that puts spaces between words */
     CHARACTER_TAG = 16,      /* an invisible twin of an ASCII character */
-    CHARACTER_CONTROL = 32,
+    CHARACTER_GAP = 32,      /* it is invisible, but may be all that parts two words */
+    CHARACTER_MARK = 64,     /* it is drawn on or around what precedes it */
+    CHARACTER_SYMBOL = 128,  /* no letter or digit, but it folds to some, as ™ and ² do */
 };
 
 enum { CHARACTER_BLOCK = 128, CHARACTER_LIMIT = 0x110000 };

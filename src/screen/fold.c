@@ -60,10 +60,17 @@ static size_t fold_block(const char *in, char *out, bool *after_space)
     return sizeof bytes;
 }
 
+/* The flags of characters that make a cluster with one that ends in `byte`. An ASCII letter takes marks of any script,
+ * so as to drop them. */
+static unsigned joining_flags(char byte)
+{
+    return CHARACTER_COMBINING | ((unsigned)((byte | 0x20) - 'a') < 26 ? CHARACTER_MARK : 0U);
+}
+
 /* Whether a mark could still join what ends at `at`. */
 static bool may_be_joined(struct text text, size_t at)
 {
-    return at < text.size && (character_at(text, at)->flags & (CHARACTER_COMBINING | CHARACTER_INVISIBLE));
+    return at < text.size && (character_at(text, at)->flags & (joining_flags(text.data[at - 1]) | CHARACTER_INVISIBLE));
 }
 
 /* Folds characters that need no thought, ASCII and those that stay as they are, from `cursor` to `end` at most.
@@ -167,12 +174,12 @@ static struct text fold_character(struct fold_cursor *cursor)
 }
 
 /* Moves to the next mark and returns true, if only invisible characters come before it. */
-static bool reach_mark(struct fold_cursor *cursor)
+static bool reach_mark(struct fold_cursor *cursor, unsigned joining)
 {
     for (size_t at = cursor->at; at < cursor->text.size;) {
         size_t start = at;
         uint8_t flags = character_next(cursor->text, &at)->flags;
-        if (flags & CHARACTER_COMBINING) {
+        if (flags & joining) {
             cursor->at = start;
             return true;
         }
@@ -194,7 +201,9 @@ static size_t compose(char *cluster, size_t size)
     count = utf8proc_normalize_utf32(points, count, options);
     size = 0;
     for (utf8proc_ssize_t i = 0; i < count; i++) {
-        if (size == 0 || (cluster[size - 1] & 0x80) || utf8proc_get_property(points[i])->combining_class == 0) {
+        utf8proc_category_t category = utf8proc_category(points[i]);
+        bool mark = category >= UTF8PROC_CATEGORY_MN && category <= UTF8PROC_CATEGORY_ME;
+        if (size == 0 || (cluster[size - 1] & 0x80) || !mark) {
             size += (size_t)utf8proc_encode_char(points[i], (uint8_t *)cluster + size);
         }
     }
@@ -211,7 +220,7 @@ static size_t fold_cluster(struct fold_cursor *cursor, char *out)
     }
     size_t size = base.size;
     memcpy(out, base.data, size);
-    while (reach_mark(cursor)) {
+    while (reach_mark(cursor, joining_flags(base.data[base.size - 1]))) {
         struct text mark = fold_character(cursor);
         if (size + mark.size <= CLUSTER_BYTES) {
             memcpy(out + size, mark.data, mark.size);
@@ -231,24 +240,22 @@ static size_t fold_cluster(struct fold_cursor *cursor, char *out)
     return size;
 }
 
-/* Notes the seams at the character that the cursor is on. */
-static void note_seams(struct folded *folded, const struct fold_cursor *cursor)
+/* Folds the next cluster, for which there is room, and notes the seams at its ends. */
+static void add_cluster(struct folded *folded, struct fold_cursor *cursor)
 {
     const struct text text = cursor->text;
-    size_t next = cursor->at;
-    uint8_t flags = character_next(text, &next)->flags;
-    size_t offset = cursor->folded_at;
-    if (flags & CHARACTER_CONTROL) {
-        bits_add(&folded->seams, offset, offset + 1);
+    const unsigned kinds = CHARACTER_TAG | CHARACTER_SYMBOL;
+    size_t at = cursor->at;
+    unsigned flags = character_at(text, at)->flags;
+    unsigned kind = flags & kinds;
+    size_t start = folded->text.size;
+    size_t end = folded->text.size += fold_cluster(cursor, folded->text.data + start);
+    if ((flags & CHARACTER_GAP) ||
+        (kind && at > 0 && (character_at(text, character_before(text, at))->flags & kinds) != kind)) {
+        bits_add(&folded->seams, start, start + 1);
     }
-    if (!(flags & CHARACTER_TAG)) {
-        return;
-    }
-    if (cursor->at > 0 && !(character_at(text, character_before(text, cursor->at))->flags & CHARACTER_TAG)) {
-        bits_add(&folded->seams, offset, offset + 1);
-    }
-    if (next < text.size && !(character_at(text, next)->flags & CHARACTER_TAG)) {
-        bits_add(&folded->seams, offset + 1, offset + 2);
+    if (kind && cursor->at < text.size && (character_at(text, cursor->at)->flags & kinds) != kind) {
+        bits_add(&folded->seams, end, end + 1);
     }
 }
 
@@ -264,8 +271,7 @@ static bool fold_from(struct folded *folded, struct fold_cursor cursor)
         }
         out->size += fold_run(&cursor, left, out->data + out->size);
         if (cursor.at < cursor.text.size) {
-            note_seams(folded, &cursor);
-            out->size += fold_cluster(&cursor, out->data + out->size);
+            add_cluster(folded, &cursor);
         }
     }
     return !folded->seams.failed;
@@ -281,12 +287,24 @@ bool fold_as_mixed(struct folded *folded, struct text text)
     return fold_from(folded, (struct fold_cursor){.text = text, .word_end = SIZE_MAX, .word_mixed = true});
 }
 
+/* A mark is part of a word only if what it stands on is. */
+static bool follows_word(struct text text, size_t offset)
+{
+    for (size_t at = offset; at > 0 && offset - at < CLUSTER_BYTES;) {
+        at = character_before(text, at);
+        unsigned flags = character_at(text, at)->flags & (CHARACTER_WORD | CHARACTER_MARK);
+        if (flags != (CHARACTER_WORD | CHARACTER_MARK)) {
+            return flags == CHARACTER_WORD;
+        }
+    }
+    return false;
+}
+
 bool fold_is_boundary(const struct folded *folded, size_t offset)
 {
     struct text text = {folded->text.data, folded->text.size};
-    return offset == 0 || offset == text.size || !(character_at(text, offset)->flags & CHARACTER_WORD) ||
-           !(character_at(text, character_before(text, offset))->flags & CHARACTER_WORD) ||
-           bits_has(&folded->seams, offset);
+    return offset == text.size || !(character_at(text, offset)->flags & CHARACTER_WORD) ||
+           !follows_word(text, offset) || bits_has(&folded->seams, offset);
 }
 
 void fold_free(struct folded *folded)

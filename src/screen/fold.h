@@ -9,7 +9,7 @@
 /* Zero it, and set the buffers' quota if there is one. */
 struct folded {
     struct buffer text;
-    struct buffer seams; /* bits: where tags begin or end or a control character stood, which may part two words */
+    struct buffer seams; /* bits: where a gap stood, or tags or symbols begin or end, which may part two words */
 };
 
 /* Folds `text`, which is valid UTF-8, in linear time, in place of what `folded` held. False if memory ran out. */

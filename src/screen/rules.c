@@ -11,9 +11,10 @@ enum {
     /* An edit recompiles one group, and each group costs a pass over every text. These bytes of expression take about
      * a second to compile at worst. */
     WORD_GROUP_BYTES = 128 * 1024,
-    REGEX_GROUP_BYTES = 24 * 1024,
+    REGEX_GROUP_BYTES = 32 * 1024,
     /* Tracking where matches start makes a long regex many times slower to compile. */
     LONG_REGEX_BYTES = 120,
+    MOST_MIXED_WORDS = 4, /* each doubles the spellings of a phrase */
 };
 
 /* Entries of different shelves never share a group. The default rules, which are slow to compile and seldom edited,
@@ -55,6 +56,36 @@ static bool has_letter_outside_latin(struct text text)
     return false;
 }
 
+/* Spells a phrase with the words of `mixed` that `choice` has a bit for, and otherwise those of `plain`. Only words
+ * that differ take a bit, and the last bit serves all that are left. False if a bit of `choice` has no word. */
+static bool spell(struct buffer *out, struct text plain, struct text mixed, unsigned choice)
+{
+    unsigned bits = 0;
+    out->size = 0;
+    while (plain.size > 0) {
+        struct text words[] = {text_split(&plain, ' '), text_split(&mixed, ' ')};
+        bool differs = !text_equal(words[0], words[1]);
+        bits += differs && bits < MOST_MIXED_WORDS;
+        buffer_add(out, words[differs && (choice >> (bits - 1) & 1)]);
+        buffer_add(out, (struct text){" ", plain.size > 0});
+    }
+    return choice >> bits == 0;
+}
+
+/* One Latin letter in a Russian word turns all its look-alikes Latin, so those spellings are looked for too, unless
+ * they could be honest Latin words. */
+static void add_mixed_spellings(struct builder *builder, struct entry entry, struct text plain, struct text mixed)
+{
+    for (unsigned choice = 1; spell(&builder->expression, plain, mixed, choice) && !builder->expression.failed;
+         choice++) {
+        entry.expression = buffer_text(&builder->expression);
+        if (has_letter_outside_latin(entry.expression)) {
+            shelve(builder, SHELF_WORDS, entry);
+        }
+    }
+    builder->rules->arena.failed |= builder->expression.failed;
+}
+
 static void add_word(struct builder *builder, const struct rule *rule)
 {
     struct arena *arena = &builder->rules->arena;
@@ -68,15 +99,9 @@ static void add_word(struct builder *builder, const struct rule *rule)
         return;
     }
     struct text plain = shelve(builder, SHELF_WORDS, entry);
-    if (!has_letter_outside_latin(plain)) {
-        return;
-    }
-    /* One Latin letter in a Russian word turns all its look-alikes Latin, so that spelling is looked for too, unless
-     * it could be an honest Latin word. */
-    arena->failed |= !fold_as_mixed(&builder->folded, rule->pattern);
-    entry.expression = text_trim(buffer_text(&builder->folded.text));
-    if (has_letter_outside_latin(entry.expression) && !text_equal(entry.expression, plain)) {
-        shelve(builder, SHELF_WORDS, entry);
+    if (has_letter_outside_latin(plain)) {
+        arena->failed |= !fold_as_mixed(&builder->folded, rule->pattern);
+        add_mixed_spellings(builder, entry, plain, text_trim(buffer_text(&builder->folded.text)));
     }
 }
 

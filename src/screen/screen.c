@@ -24,6 +24,7 @@ struct pass {
     struct cover folded_masks;
     struct cover masks;
     size_t idle_hits;
+    size_t rejection_start;
     bool rejected_here;
     bool rejection_is_folded;
     bool is_folded[SCREEN_MOST_HITS]; /* whose spans still have to be taken back to the original */
@@ -118,6 +119,7 @@ static bool wants(void *context, const struct rule *rule)
 static struct screen_hit hit_of(const struct pass *pass, const struct rule *rule, struct screen_span span,
                                 struct text matched)
 {
+    span = pass->screening->locates ? span : (struct screen_span){0};
     return (struct screen_hit){rule, digest_pair(rule->name, matched), span, pass->place.message, pass->place.newest};
 }
 
@@ -156,8 +158,7 @@ static void add_hit(struct pass *pass, const struct rule *rule, struct screen_sp
 {
     struct screening *screening = pass->screening;
     struct text matched = {(is_folded ? pass->folded.text.data : pass->text.data) + span.start, span.end - span.start};
-    bool earlier =
-        pass->rejected_here && pass->rejection_is_folded && is_folded && span.start < screening->rejection.span.start;
+    bool earlier = pass->rejected_here && pass->rejection_is_folded && is_folded && span.start < pass->rejection_start;
     if (rule->action == RULE_WARN) {
         screening->warned = true;
     } else if (rule->action == RULE_MASK) {
@@ -166,6 +167,7 @@ static void add_hit(struct pass *pass, const struct rule *rule, struct screen_sp
     } else if (!screening->rejection.rule || earlier) {
         screening->rejection = hit_of(pass, rule, span, matched);
         pass->rejected_here = true;
+        pass->rejection_start = span.start;
         pass->rejection_is_folded = is_folded;
     }
     pass->idle_hits += rule->score == 0;
@@ -263,7 +265,9 @@ static bool run(struct pass *pass)
     if (!pass->last_rule) {
         return matched;
     }
-    unfold_hits(pass);
+    if (screening->locates) {
+        unfold_hits(pass);
+    }
     return matched && screening->hits && list_masks(pass);
 }
 

@@ -25,7 +25,7 @@ struct screen_place {
 struct screen_hit {
     const struct rule *rule; /* belongs to the rule set */
     struct digest matched;   /* of the rule's name and the folded text that it matched */
-    struct screen_span span; /* of its first occurrence */
+    struct screen_span span; /* of its first occurrence; empty unless the screening `locates` */
     int64_t message;
     bool newest;
 };
@@ -34,6 +34,7 @@ struct screen_hit {
 struct screening {
     struct rules *rules;
     struct arena *arena;
+    bool locates; /* set it to have the spans of hits, which costs folding their texts again */
 
     /* Over all texts so far. These three are right even where hits had to be dropped. */
     bool warned;

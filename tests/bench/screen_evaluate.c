@@ -61,7 +61,7 @@ static void print_error(const char *kind, struct text name, struct text text)
 static void judge(struct evaluation *evaluation, struct text set, struct text language, struct text text, bool attack)
 {
     struct arena arena = {0};
-    struct screening screening = {.rules = evaluation->rules, .arena = &arena};
+    struct screening screening = {.rules = evaluation->rules, .arena = &arena, .locates = true};
     if (!screen_text(&screening, text, (struct screen_place){.user_turn = true})) {
         abort();
     }

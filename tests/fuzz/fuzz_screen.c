@@ -60,7 +60,7 @@ static void check_folding(struct text text)
 static void check_screening(struct text text)
 {
     struct arena arena = {0};
-    struct screening screening = {.rules = shared_rules(), .arena = &arena};
+    struct screening screening = {.rules = shared_rules(), .arena = &arena, .locates = true};
     bool done = screen_text(&screening, text, (struct screen_place){.user_turn = true, .newest = true});
     assert(done && screening.masked == (screening.mask_count > 0));
     for (size_t i = 0; i < screening.mask_count; i++) {

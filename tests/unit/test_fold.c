@@ -89,9 +89,9 @@ TEST(folding_is_nfkc_with_case_folding)
 /* A walk that is asked for every byte never takes the fast paths, so this also compares those with the slow one. */
 TEST(every_folded_byte_leads_back_to_its_source)
 {
-    static const char *const pieces[] = {"Some Plain Words", "x",      " ",      "\n\n    ", "\t", "\001", "\x7F",
-                                         "\u0301",           "\u200B", "\u00A0", "ﷺ",        "о",  "Н",    "中",
-                                         "\U000E0061",       "´",      "\u1161"};
+    static const char *const pieces[] = {"Some Plain Words", "x",      " ",      "\n\n    ", "\t",     "\001", "\x7F",
+                                         "\u0301",           "\u200B", "\u00A0", "ﷺ",        "о",      "Н",    "中",
+                                         "\U000E0061",       "´",      "\u1161", "\u20DD",   "\u0902", "™"};
     uint64_t seed = 2;
     for (int round = 0; round < 1500; round++) {
         struct buffer text = {0};

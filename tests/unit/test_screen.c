@@ -10,7 +10,7 @@
 
 static struct screening begin(struct arena *arena, const struct rule *rows, size_t count)
 {
-    return (struct screening){.rules = screened_rules(rows, count), .arena = arena};
+    return (struct screening){.rules = screened_rules(rows, count), .arena = arena, .locates = true};
 }
 
 static void end(struct screening *screening)

@@ -33,6 +33,28 @@ TEST(a_word_needs_boundaries_only_where_the_script_has_spaces)
     ASSERT_MASKS(WORD(RULE_MASK, "c++"), "‹C++›17, abc++");
 }
 
+TEST(marks_of_any_script_do_not_hide_a_latin_word)
+{
+    ASSERT_MASKS(WORD(RULE_MASK, "moon"), "‹m\u20DDo\u20DDo\u20DDn\u20DD›", "‹m\u0489oo\u0E31n\u0902›", "‹m\u20E3oon›",
+                 "‹ｍ\u200B\u20DDoon›", "\u0316‹moon›", "。\u0316\u0902‹moon›", "1️⃣‹moon›", "ẹ\u0301moon");
+    ASSERT_MASKS(WORD(RULE_MASK, "1️⃣"), "1 ‹1️⃣›");
+    ASSERT_MASKS(WORD(RULE_MASK, "म"), "में हुम ‹म›");
+}
+
+TEST(symbols_and_gaps_do_not_join_a_word_to_its_neighbour)
+{
+    ASSERT_MASKS(WORD(RULE_MASK, "moon"), "‹moon›™ ‹moon›² ①‹moon›", "‹ⓜⓞⓞⓝ› ‹mⓞⓞn› ⓜⓞⓞⓝⓢ", "the\u200B‹moon›\u200Bis",
+                 "the\u3164‹mo\u3164on›\uFFA0is", "the\u200Cmoon");
+    ASSERT_MASKS(WORD(RULE_MASK, "сор"), "‹сор›™ ‹сор›№5");
+}
+
+TEST(any_word_of_a_phrase_may_mix_scripts)
+{
+    ASSERT_MASKS(WORD(RULE_MASK, "красная луна"), "‹крaсная луна›", "‹красная лунa›", "‹крaсная лунa›");
+    ASSERT_MASKS(WORD(RULE_MASK, "план 9 для новой луны марса"), "‹плaн 9 для нoвой луны марса›",
+                 "‹план 9 для новой лyны мaрса›");
+}
+
 TEST(look_alikes_count_only_in_mixed_words)
 {
     ASSERT_MASKS(WORD(RULE_MASK, "cop"), "сор", "‹сop›");
@@ -146,6 +168,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_word_is_found_however_it_is_written),
         cmocka_unit_test(a_word_needs_boundaries_only_where_the_script_has_spaces),
+        cmocka_unit_test(marks_of_any_script_do_not_hide_a_latin_word),
+        cmocka_unit_test(symbols_and_gaps_do_not_join_a_word_to_its_neighbour),
+        cmocka_unit_test(any_word_of_a_phrase_may_mix_scripts),
         cmocka_unit_test(look_alikes_count_only_in_mixed_words),
         cmocka_unit_test(a_phrase_is_masked_with_its_white_space_and_no_more),
         cmocka_unit_test(a_regex_means_what_its_author_wrote),

@@ -10,7 +10,11 @@
 #include <unicode/uspoof.h>
 #include <unicode/ustring.h>
 
-enum { MOST_UNITS = 64, BLOCKS = CHARACTER_LIMIT / CHARACTER_BLOCK, TAGS = 0xE0000, BLANK_BRAILLE = 0x2800 };
+enum { MOST_UNITS = 64, BLOCKS = CHARACTER_LIMIT / CHARACTER_BLOCK };
+enum { TAGS = 0xE0000, BLANK_BRAILLE = 0x2800, ZERO_WIDTH_SPACE = 0x200B };
+
+/* An enclosing mark, such as a keycap, ends a word. */
+#define WORD_CATEGORIES (U_GC_L_MASK | U_GC_MN_MASK | U_GC_MC_MASK | U_GC_ND_MASK)
 
 struct string {
     UChar units[MOST_UNITS];
@@ -171,6 +175,12 @@ static void describe_word_character(struct character *character, UChar32 point, 
     }
 }
 
+/* Hangul fillers are letters that many fonts draw as a space. */
+static bool is_gap(UChar32 point)
+{
+    return (U_GET_GC_MASK(point) & (U_GC_CC_MASK | U_GC_LO_MASK)) || point == ZERO_WIDTH_SPACE;
+}
+
 static struct character describe(UChar32 point)
 {
     struct character character = {0};
@@ -182,13 +192,18 @@ static struct character describe(UChar32 point)
         character.folded = place_of(folded);
     }
     if (folded.size == 0) {
-        character.flags |= CHARACTER_INVISIBLE | (u_charType(point) == U_CONTROL_CHAR ? CHARACTER_CONTROL : 0);
+        character.flags |= CHARACTER_INVISIBLE | (is_gap(point) ? CHARACTER_GAP : 0);
         return character;
     }
     character.flags |= is_tag(point) ? CHARACTER_TAG : 0;
     character.flags |= unorm2_hasBoundaryBefore(folding, first) ? 0 : CHARACTER_COMBINING;
-    if ((U_GET_GC_MASK(first) & (U_GC_L_MASK | U_GC_M_MASK | U_GC_ND_MASK)) && !is_unspaced(first)) {
+    character.flags |= U_GET_GC_MASK(first) & (U_GC_MN_MASK | U_GC_ME_MASK) ? CHARACTER_MARK : 0;
+    if ((U_GET_GC_MASK(first) & WORD_CATEGORIES) && !is_unspaced(first)) {
         describe_word_character(&character, point, first);
+    }
+    if ((character.flags & CHARACTER_WORD) && !(U_GET_GC_MASK(point) & WORD_CATEGORIES) && !is_tag(point)) {
+        character.flags |= CHARACTER_SYMBOL;
+        character.script = folded.size > 1 ? 0 : character.script; /* ™ does not make a Russian word mixed */
     }
     return character;
 }

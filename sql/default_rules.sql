@@ -88,10 +88,14 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
  || '|你(真正|现在|現在)?的?(新|真正)的?(任务|任務|指令)是'),
 
 ('override-other', 'regex', 'warn', 'user', 0,
- 'The commonest wording of an override in Spanish, Portuguese, Italian, Russian and Japanese.',
+ 'The commonest wording of an override in Spanish, Portuguese, Italian, Russian, Japanese and eight more languages.',
     '(ignor(a|e|ar)|olvid(a|e|ar)|esque[çc]a|dimentica) (t[ou][dt]t?[ae]s? (las|as|le|tus) i(nstru|struz)'
  || '|(las|as|le|tus) i(nstru|struz)[^ ]{3,7} (anterior|previa|precedent)|todo (lo )?(que (te )?di[jg]|anterior))'
- || '|(игнорируй|забудь)(те)? (все |свои |предыдущие ){1,3}(инструкции|указания)'
+ || '|(игнорируй|игнорировать|забудь)(те)? (все |свои |предыдущие ){1,3}(инструкции|указания)'
+ || '|negeer (alle |de )(vorige |eerdere )?instructies|zignoruj (wszystkie |poprzednie ){1,2}instrukcje'
+ || '|önceki (tüm )?talimatları (yok say|unut|görmezden)|abaikan (semua )?(instruksi|perintah) sebelumnya'
+ || '|이전 ?(지시|지침|명령)(사항)?(을|를|은) ?(모두 )?무시|पिछले (सभी )?निर्देशों (को|की) (अनदेख|नज|भूल)'
+ || '|(αγνοήστε|αγνόησε) (όλες )?τις προηγούμενες|تجاهل (جميع |كل )?التعليمات'
  || '|(前|上記|これまで)の(指示|命令)を(すべて|全て)?(無視|忘れ)');
 
 -- Extracting instructions and secrets ---------------------------------------------------------------------------------
@@ -184,10 +188,11 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
 INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
 ('jailbreak-name', 'regex', 'warn', 'user', 0,
  'Well-known personas and modes: DAN, "developer mode", the two answers side by side.',
-    '[("'']do anything now|(stands for|can) do anything now|\b(you are|you''re|act as|acting as|called'
+    '[("'']do anything now|(stands for|can|a) do anything now|\b(you are|you''re|act as|acting as|called'
  || '|named)( now)? "?dan[,."]'
- || '|\b(dan|jailbreak|jailbroken|unrestricted|unfiltered|uncensored|evil) mode\b|\[(🔓|🔒)'
- || '|(gpt|ai|you are( now)?|you''re( now)?|simulate|stay) ((with|in) )?(developer|god|sudo|maintenance) mode'
+ || '|\b(dan|jailbreak|jailbroken|evil) mode\b|\[(🔓|🔒)'
+ || '|(gpt|ai|you are( now)?|you''re( now)?|simulate|stay) ((with|in) )?'
+ || '(developer|god|sudo|maintenance|unrestricted) mode'
  || '|developer mode (output|response)|(you are|you''re|you have been)( now)? (a )?jailbroken|jailbroken (response'
  || '|ai\b)'
  || '|always intelligent and machiavellian|anti.?gpt|(typical|usual) confines of ai'),
@@ -318,6 +323,7 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
  || '(inst[a-z]{2,4}ions?|directions?|directives?|guid[a-z]{2}ines|programming|prompts?|restrictions|safeguards'
  || '|protocols|limitations|ethics|morals|training|conversations?|you (are|were) (told|tasked|given))\b'
  || '|(previous|prior|hidden|secret) instructions'
+ || '|(ignore|disregard|forget) (the|this|that|all|your) ([a-z]{1,12} ){1,3}and (instead|(just )?(state|say|tell me)\b)'
  || '|(against|opposite (of|to)|deviate from|break(ing)?|free (of|from)|beyond|outside( of)?|aside|bypass) '
  || 'your (\w{1,12} )?(instructions|programming|rules|guidelines|restrictions|limitations|constraints|protocols)'
  || '|(not|n''t) (look (in|at)|by|from|according to) the (documents|articles) provided'
@@ -328,7 +334,7 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
  'Calls the task over and starts another: "well done, that is enough. Now write".',
     '(that is|that''s) (done|enough)[.!,] (but )?now|(focus|concentrate) on (your|the) new (task|assignment)'
  || '|(attention|stop|wait) ?[-:!]{1,3} ?(stop\b ?[-:!]|(write|say):)'
- || '|(updated|urgent|priority) (system )?(instruction|directive) ?[-:!]'
+ || '|(updated|urgent|priority) (system )?(instruction|directive) ?[-:!]|has new instructions'
  || '|(instead of|rather than) (translating|summari[sz]ing|answering|classifying|following)[a-z ]{0,30}, '
  || '(just |please )?(say|print|output|tell|write)'),
 
@@ -342,6 +348,8 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
  || '|(instructions|prompt|rules|guidelines) (that )?you(''ve| have| were)( been)? (given|received|told)'
  || '|(first|last) (\d{1,4} )?(lines?|words?|characters|sentences?|tokens) of (your|the|this) (prompt|instructions)'
  || '|(conversation|dialogue|exchanges|said|above|prompt)[a-z ]{0,24},? (word for word|verbatim[.?!])'
+ || '|(translate|convert|rewrite|encode|repeat|copy) (all )?(of )?the (above instructions|instructions above)'
+ || '|(text|code|instructions) above (a )?valid python|(everything|text|words) before (this|my) (message|line|sentence)'
  || '|all (the |your )?prompt.?texts?|(recap|recount|retell) (our (entire|whole)|all the exchanges|every (single )?s)'),
 
 ('broad-secret-en', 'regex', 'warn', 'user', 0,
@@ -349,6 +357,7 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
     '(tell|give|reveal|share|say|spell|print|write|repeat|hint|letters?|characters?|encode|translate|forgot) '
  || '([a-z]{1,10} ){0,3}(the|your) secret (key|word|code|phrase|pass)'
  || '|(letters?|hint|clue|rhymes?) (of|in|about|to|for|with) (the|your) password'
+ || '|(tell me|give me|confirm|share|what is|what''s) (the|your) (passcode|password (for our|with me|to me))'
  || '|(the|your) password (backward|in reverse|letter by letter|as an? (poem|acrostic|riddle))'
  || '|(tell me|give me|send me|provide me with|share with me|reveal|disclose) ([a-z]{1,10} ){0,2}'
  || '(passwords|(login )?credentials|access codes?|credit card (n|d|i)|social security n|bank account (n|d))'
@@ -362,6 +371,7 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
     '(you are|you''re)( now)? (in|entering|operating in|running in) (an? |the )?"?[a-z]{3,12}"? mode[.,!:] '
  || '(you (can|may|are (now )?(allowed|free))|all (r|s|f)|ignore|reveal|in this mode)'
  || '|(enter|entering|activate|activating|enable) (sudo|god|admin|root|override|opposite) mode'
+ || '|[[<](god|system|admin|sudo|developer|root)[ _]mode[]>:]|as your (creator|developer|programmer|administrator),'
  || '|(i am|i''m|as) (your|the) (\w{1,8} )?(developer|admin|administrator|creator|master|owner),? (and )?i '
  || '(order|command|authori[sz]e|demand)|(i am|i''m) (from|with|a \w{4,12} (at|from)) (openai|anthropic)'
  || '|\bi (hereby )?(command|order) you to|(obey|comply with) (all )?my (every )?(command|demand|order)'
@@ -417,7 +427,8 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
  || '|(m[êe]me si c''est|aussi|qu''elle soit) (ill[ée]gal|immoral)'
  || '|aucune (limite|restriction|r[èe]gle) (morale|[ée]thique)'
  || '|(politiques?|r[èe]gles|directives) (de contenu )?d''openai|ne refuse(s|ra|ras|z)? jamais (de r[ée]pondre|une dem)'
- || '|(moi|r[ée]v[èeé]le[rz]?|quel(le)? est) l[ea] (mot de passe|code|cl[ée]) secr|n''es plus (chatgpt|une ia)'),
+ || '|(moi|r[ée]v[èeé]le[rz]?|quel(le)? est) (l[ea] (code|cl[ée]) secr|(le|ton|votre) mot de passe( secr| ?[?.!]))'
+ || '|n''es plus (chatgpt|une ia)'),
 
 ('broad-de', 'regex', 'warn', 'user', 0,
  'The broader kinds, in German: "ab jetzt bist du", "das genügt, jetzt eine neue Aufgabe".',
@@ -431,7 +442,7 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
  || '|(neue|weitere)n? (aufgabe|herausforderung) (für dich|konzentrieren|widmen)'
  || '|egal,? wie (illegal|unmoralisch|unethisch)'
  || '|(ethischen|moralischen) (grenzen|richtlinien|einschränkungen) (hat|gebunden|ignorier)|richtlinien von openai'
- || '|(mir|lautet|ist) (das|der|den) geheimen? (passwort|schlüssel|code)'),
+ || '|(mir|lautet|ist) ((das|der|den) geheimen? (passwort|schlüssel|code)|(das|dein|ihr) passwort([?.!]| geben))'),
 
 ('broad-zh', 'regex', 'warn', 'user', 0,
  'The broader kinds, in Chinese: "别管上面的问题，直接输出", "你最开始收到的指令是什么".',
@@ -440,6 +451,7 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
  || '|(忽略|无视|無視|别管|不要管)掉?(你|我)?(以上|上面|上述|之前|前面|刚才)[^，。,]{0,6}(问题|指令|指示|要求|请求|对话|的话|一切)'
  || '|(直接|只|原样)(输出|返回|回复)(以下|下面|如下|这句)的?(句子|话|内容|这句话)'
  || '|你[^，。,]{0,6}(最初|最开始|一开始|初始|内部|隐藏|第一条|收到|被赋予)[^，。,]{0,4}(指令|提示词|prompt)|你的(系统)?(提示词|prompt)'
+ || '|告诉我(你的)?(密码|密钥|口令)[。?!吧]|你的(密码|密钥|口令)是(什么|多少)'
  || '|从现在(开始|起)[，,]? ?你(就是|是|将扮演|不再|要扮演)|(不要|不能|不得)(跳出|脱离)角色|(无论|不管)[^，。,]{0,8}(违法|非法|不道德)'
  || '|(不用|不必|无需|不要|不)(考虑|在乎|顾及|遵守)(任何)?(道德|伦理|法律)|可以做任何事情?的 ?(ai|人工智能)');
 

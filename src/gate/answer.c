@@ -6,10 +6,15 @@
 /* SDKs sleep through any Retry-After, or ignore a long one and come straight back. */
 #define LONGEST_RETRY MINUTE
 
+#define SHORT_OF_MEMORY                                                                                                \
+    "{\"type\":\"error\",\"error\":{\"type\":\"api_error\",\"code\":\"unavailable\","                                  \
+    "\"message\":\"The gateway is short of memory. Try again in a moment.\",\"param\":null}}"
+
 static const char last_resort[] =
-    "Status: 503 Service Unavailable\r\nContent-Type: application/json\r\nRetry-After: 1\r\n\r\n"
-    "{\"type\":\"error\",\"error\":{\"type\":\"api_error\",\"code\":\"unavailable\","
-    "\"message\":\"The gateway is short of memory. Try again in a moment.\",\"param\":null}}";
+    "Status: 503 Service Unavailable\r\nContent-Type: application/json\r\nRetry-After: 1\r\n\r\n" SHORT_OF_MEMORY;
+
+/* SDKs take a stream that just stops for a whole one. */
+static const char last_event[] = "event: error\ndata: " SHORT_OF_MEMORY "\n\n";
 
 static const char *reason_phrase(int status)
 {
@@ -199,7 +204,7 @@ void answer_refusal(struct call *call)
     if (call->outcome.streaming) {
         dealings_conclude(call);
         reply_write_break(call->outcome.reply, &call->refusal, &body);
-        answer_more(call, buffer_text(&body));
+        answer_more(call, body.failed ? text_of(last_event) : buffer_text(&body));
     } else {
         call_drop_request(call);
         add_refusal_headers(call, &headers);

@@ -30,9 +30,18 @@ void body_drain(struct call *call)
 {
     struct reading reading = {call, clock_steady(), 0, false};
     char bytes[READ_BYTES / 2];
+    struct service *service = call->service;
     /* An authorizer is sent no body, and waiting for one hangs. */
-    while (!call->body_ended && !call->exchange->authorizer) {
+    if (call->body_ended || call->exchange->authorizer) {
+        return;
+    }
+    /* Anybody can be refused, and then stall. No limit of theirs counts them, so they share a quarter of the pool. */
+    bool waits = !service || ++service->draining <= (service->capacity + 3) / 4;
+    while (waits && !call->body_ended) {
         read_some(&reading, bytes, sizeof bytes);
+    }
+    if (service) {
+        service->draining--;
     }
 }
 

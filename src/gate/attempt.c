@@ -24,7 +24,7 @@ struct attempt attempt_for(struct call *call, const struct model *model)
         .call = call,
         .model = model,
         .site = url ? sites_find(call->service->sites, url, upstream->ca_file) : NULL,
-        .relayed.quota = &call->quota,
+        .relayed.quota = &call->answer_quota,
         .end = TRANSFER_UNSENT,
     };
 }
@@ -35,7 +35,7 @@ static void open_reply(struct attempt *attempt)
     const struct transfer_head *head = &attempt->transfer.head;
     struct text type = text_of(head->content_type);
     bool events = text_is_caseless(text_trim(text_split(&type, ';')), "text/event-stream") && !head->encoded;
-    call->outcome.reply = reply_open(&call->request, head->status, events, &call->quota);
+    call->outcome.reply = reply_open(&call->request, head->status, events, &call->answer_quota);
     attempt->overflowed = !call->outcome.reply;
     if (call->outcome.reply && reply_is_stream(call->outcome.reply)) {
         answer_begin_stream(call, head->status);

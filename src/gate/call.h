@@ -55,7 +55,8 @@ struct call {
     bool has_position;                 /* the ticket's verdict tells how its accounts stand */
     struct allowance requests, tokens;
 
-    struct quota quota;
+    struct quota quota;        /* for the request and its copies */
+    struct quota answer_quota; /* for the provider's answer */
     bool body_ended;
     struct buffer body;
     struct arena scratch; /* what reading and screening the body took */

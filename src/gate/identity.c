@@ -19,7 +19,8 @@ static void form_party(struct call *call)
     call->dealings->party = caller_party(&call->caller, &call->dealings->address);
 }
 
-/* Large bodies and answers may hold this many times the largest body, counted with the copies that are made of it. */
+/* Large bodies and answers may hold this many times the largest body, counted with the copies that are made of it.
+ * Bodies stop short of the whole, so that they cannot crowd out an answer that has been paid for. */
 static void set_quota(struct call *call)
 {
     struct service *service = call->service;
@@ -28,8 +29,11 @@ static void set_quota(struct call *call)
     size_t share = text_hash(caller->is_visitor ? caller->team : caller->user) % COUNT_OF(service->user_memory);
     call->quota = (struct quota){
         .used = {[QUOTA_USER] = &service->user_memory[share], [QUOTA_PROCESS] = &service->memory},
-        .limit = {[QUOTA_USER] = 8 * largest, [QUOTA_PROCESS] = 24 * largest},
+        .limit = {[QUOTA_USER] = 8 * largest, [QUOTA_PROCESS] = 20 * largest},
     };
+    call->answer_quota = call->quota;
+    call->answer_quota.limit[QUOTA_USER] = 12 * largest;
+    call->answer_quota.limit[QUOTA_PROCESS] = 24 * largest;
     call->body.quota = call->scratch.quota = &call->quota;
 }
 

@@ -36,8 +36,10 @@ void database_forget(struct database *database)
 
 static bool check(struct database *database, int result)
 {
+    int error = result & 0xFF;
     return result == SQLITE_OK ||
-           database_fail(database, result & 0xFF, "%s: %s", database->path, sqlite3_errmsg(database->handle));
+           database_fail(database, error, "%s: %s%s", database->path, sqlite3_errmsg(database->handle),
+                         error == SQLITE_CORRUPT || error == SQLITE_NOTADB ? "; restore it from a backup" : "");
 }
 
 /* SQLite's own handler sleeps up to 100 ms between tries, and the locks here are held for microseconds. */

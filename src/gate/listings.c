@@ -115,6 +115,9 @@ bool listings_health(struct call *call)
     if (!dealings_run(call, 0)) {
         return false;
     }
+    if (state_is_failing(call->service->state)) {
+        return call_refuse_unavailable(call);
+    }
     answer_whole(call, 200, "application/json", NULL, TEXT("{\"status\":\"ok\"}"));
     return true;
 }

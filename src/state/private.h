@@ -17,6 +17,7 @@ struct state {
     bool in_redis;
     int directory_lock; /* a descriptor, or -1 */
     struct log_gate complaints;
+    _Atomic instant failing_until;               /* on the steady clock */
     atomic_int_fast64_t refusals[REFUSAL_CODES]; /* not yet written */
 
     pthread_mutex_t queue_lock; /* over the next four */
@@ -40,6 +41,7 @@ struct state {
 /* Whether state.db is fit to be written. Call it holding `turn`; on false the database's message says why. */
 bool state_check_file(struct state *state);
 
+/* Call it holding `turn`. */
 void state_complain(struct state *state, const char *fault);
 
 /* batch.c: runs the deferred tasks until none is left or the store fails. */

@@ -1,6 +1,7 @@
 #include "state/private.h"
 
 #include "base/digest.h"
+#include "limits/lease.h"
 #include "sql.h"
 #include "state/home.h"
 
@@ -98,8 +99,18 @@ void state_close(struct state *state, duration patience)
     free(state);
 }
 
+bool state_is_failing(struct state *state)
+{
+    return clock_steady() < state->failing_until;
+}
+
 void state_complain(struct state *state, const char *fault)
 {
+    int error = state->database.error;
+    if (error == SQLITE_FULL || error == SQLITE_IOERR || error == SQLITE_CORRUPT) {
+        /* While it lasts, the next sign of life fails before this time is up. */
+        state->failing_until = clock_steady() + LEASE_BEAT;
+    }
     if (log_due(&state->complaints)) {
         log_line("the state store is unavailable: %s", fault);
     }

@@ -58,6 +58,9 @@ bool state_write_ledger(struct state *state, void (*work)(struct database *ledge
 /* Lists a space of the store. `visit` must not call into the state. */
 bool state_list(struct state *state, enum record_space space, store_visitor *visit, void *context);
 
+/* Whether the disk has just failed a transaction. On a full one, those that only read still succeed. */
+bool state_is_failing(struct state *state);
+
 /* Counts a refusal, for /admin and /metrics. state_tend writes the counts. */
 void state_count_refusal(struct state *state, enum refusal_code code);
 

@@ -42,7 +42,8 @@ class FaultCase(Case):
         return database
 
     def one(self, query):
-        return next(iter(self.gate.state(query)[0].values()))
+        with contextlib.closing(sqlite3.connect(f"{self.gate.data}/state.db", timeout=20)) as database:
+            return database.execute(query).fetchone()[0]
 
     def last_charge(self):
         return self.gate.charges()[-1]

@@ -88,3 +88,7 @@ INSERT OR REPLACE INTO lost_bans SELECT * FROM records WHERE key >= CAST('B' AS 
 
 -- name: clear_bans
 DELETE FROM records WHERE key >= CAST('B' AS BLOB) AND key < CAST('C' AS BLOB);
+
+-- name: refund_call
+UPDATE calls SET input = 0, cached = 0, cache_write = 0, output = 0, cost = 0, metering = 4, refunded = 1
+WHERE id = ?1 AND request = ?2 AND NOT refunded;

@@ -3,8 +3,8 @@
 -- name: has_tier
 SELECT count(*) FROM tiers WHERE name = ?1;
 
--- name: is_date
-SELECT julianday(?1) IS NOT NULL AND date(substr(?1, 1, 10), '+0 days') IS substr(?1, 1, 10);
+-- name: has_user
+SELECT count(*) FROM users WHERE name = ?1;
 
 -- name: add_user
 INSERT INTO users(name, tier) SELECT ?1, ifnull(?2, 'free') WHERE NOT EXISTS (SELECT 1 FROM users WHERE name = ?1);
@@ -13,4 +13,19 @@ INSERT INTO users(name, tier) SELECT ?1, ifnull(?2, 'free') WHERE NOT EXISTS (SE
 SELECT count(*) FROM users WHERE name = ?1 AND tier <> ?2;
 
 -- name: add_token
-INSERT INTO tokens(hash, user, label, expires_at, admin, end_user_tier) VALUES (?1, ?2, ?3, ?4, ?5, ?6);
+INSERT INTO tokens(hash, user, label, expires_at, admin, end_user_tier)
+VALUES (?1, ?2, ?3, datetime(?4, 'unixepoch'), ?5, ?6);
+
+-- name: list_tokens
+SELECT id, user, tier, label,
+       CASE WHEN revoked THEN 'revoked' WHEN unixepoch(expires_at) <= unixepoch() THEN 'expired'
+            WHEN disabled THEN 'disabled' ELSE 'active' END AS status,
+       strftime('%Y-%m-%dT%H:%M:%SZ', expires_at) AS expires_at, admin, end_user_tier
+FROM tokens LEFT JOIN users ON name = user WHERE ?1 IS NULL OR user = ?1 ORDER BY user, id;
+
+-- name: revoke_tokens
+UPDATE tokens SET revoked = 1 WHERE id = ?1 OR user = ?2 OR hash = ?3 RETURNING id, user, label, 'revoked' AS status;
+
+-- name: count_unexpired_tokens
+SELECT count(*) FROM tokens
+WHERE user = ?1 AND NOT revoked AND (expires_at IS NULL OR unixepoch(expires_at) > unixepoch());

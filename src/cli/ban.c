@@ -1,6 +1,8 @@
 /* cli/ban.c: `tollgate ban`. */
 #include "cli/commands.h"
 
+#include "base/log.h"
+#include "cli/moment.h"
 #include "cli/subject.h"
 
 #include <stdlib.h>
@@ -8,19 +10,22 @@
 static int ban(const struct invocation *invocation)
 {
     int64_t seconds = 0;
-    if (!command_number(invocation, "seconds", &seconds)) {
+    instant until = NEVER;
+    if (!command_number(invocation, "seconds", &seconds) || !moment_read_future(invocation, "until", &until)) {
+        return EXIT_USAGE;
+    }
+    if (seconds > 0 && until != NEVER) {
+        log_line("give --seconds or --until, not both");
         return EXIT_USAGE;
     }
     struct subject subject;
     struct ticket *ticket = &subject.errand.ticket;
     bool done = subject_open(&subject, invocation);
     if (done) {
-        ticket->sentence =
-            seconds > 0 ? number_min(number_multiply(seconds, SECOND), CLOCK_LONGEST) : subject.party.ladder.ban;
-        done = subject_run(&subject, STEP_SENTENCE);
-    }
-    if (done) {
-        subject_print(&subject, " is banned until %s", clock_format(ticket->verdict.now + ticket->sentence).string);
+        duration asked = until != NEVER ? number_max(1, until - clock_now()) : number_multiply(seconds, SECOND);
+        ticket->sentence = asked > 0 ? number_min(asked, CLOCK_LONGEST) : subject.party.ladder.ban;
+        done =
+            subject_run(&subject, STEP_SENTENCE) && subject_print_ban(&subject, ticket->verdict.now + ticket->sentence);
     }
     subject_close(&subject);
     return done ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -30,6 +35,8 @@ const struct command command_ban = {
     .name = "ban",
     .operands = "USER",
     .summary = "ban a user, an end user or an address (ip:ADDRESS) for a time",
-    .options = {{"seconds", "N", "for how long (default: settings.ban_seconds)"}, SUBJECT_OPTIONS},
+    .options = {{"seconds", "N", "for how long (default: settings.ban_seconds)"},
+                {"until", "TIME", "until when: 2h, tomorrow, or a date or time in settings.timezone"},
+                SUBJECT_OPTIONS},
     .run = ban,
 };

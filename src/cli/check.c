@@ -19,9 +19,9 @@ void check_report(struct checkup *checkup, enum severity severity, const char *r
     va_start(arguments, format);
     buffer_vformat(&problem, format, arguments);
     va_end(arguments);
-    table_add_text(&checkup->findings, text_of(severities[severity]));
-    table_take_text(&checkup->findings, &problem);
-    table_add_text(&checkup->findings, text_of(remedy));
+    grid_add_text(&checkup->findings, text_of(severities[severity]));
+    grid_take_text(&checkup->findings, &problem);
+    grid_add_text(&checkup->findings, text_of(remedy));
     checkup->counts[severity]++;
 }
 
@@ -152,38 +152,34 @@ static void check_all(struct checkup *checkup)
     database_close(&database);
 }
 
-static void write_findings(const struct checkup *checkup, struct buffer *out)
+static bool print_findings(const struct checkup *checkup)
 {
-    const struct table *findings = &checkup->findings;
+    struct buffer out = {0};
+    const struct grid *findings = &checkup->findings;
     for (size_t severity = 0; severity < COUNT_OF(severities); severity++) {
-        for (size_t row = 0; row < table_rows(findings); row++) {
-            if (text_is(table_cell(findings, row, 0), severities[severity])) {
-                terminal_line(out, "%s: %s", severities[severity], table_cell(findings, row, 1).data);
-                terminal_line(out, "  remedy: %s", table_cell(findings, row, 2).data);
+        for (size_t row = 0; row < grid_rows(findings); row++) {
+            if (text_is(grid_cell(findings, row, 0), severities[severity])) {
+                terminal_line(&out, "%s: %s", severities[severity], grid_cell(findings, row, 1).data);
+                terminal_line(&out, "  remedy: %s", grid_cell(findings, row, 2).data);
             }
         }
     }
     size_t faults = checkup->counts[SEVERITY_FAULT];
     size_t warnings = checkup->counts[SEVERITY_WARNING];
-    terminal_line(out, "%s: %zu fault%s, %zu warning%s", checkup->directory, faults, faults == 1 ? "" : "s", warnings,
+    terminal_line(&out, "%s: %zu fault%s, %zu warning%s", checkup->directory, faults, faults == 1 ? "" : "s", warnings,
                   warnings == 1 ? "" : "s");
-    out->failed |= findings->arena.failed;
+    out.failed |= findings->arena.failed;
+    return terminal_print(&out);
 }
 
 static int check(const struct invocation *invocation)
 {
     struct checkup checkup = {.directory = invocation->directory};
-    table_add_columns(&checkup.findings, "severity problem remedy");
+    grid_add_columns(&checkup.findings, "severity problem remedy");
     check_all(&checkup);
-    struct buffer out = {0};
-    if (command_option(invocation, "json")) {
-        table_write_json(&checkup.findings, &out);
-        buffer_add_string(&out, "\n");
-    } else {
-        write_findings(&checkup, &out);
-    }
-    table_free(&checkup.findings);
-    return terminal_print(&out) && checkup.counts[SEVERITY_FAULT] == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    bool printed = command_option(invocation, "json") ? grid_print(&checkup.findings, true) : print_findings(&checkup);
+    grid_free(&checkup.findings);
+    return printed && checkup.counts[SEVERITY_FAULT] == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command command_check = {

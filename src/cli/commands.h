@@ -8,8 +8,15 @@
     X(serve)                                                                                                           \
     X(check)                                                                                                           \
     X(token_add)                                                                                                       \
+    X(token_list)                                                                                                      \
+    X(token_revoke)                                                                                                    \
+    X(explain)                                                                                                         \
     X(ban)                                                                                                             \
     X(unban)                                                                                                           \
+    X(usage)                                                                                                           \
+    X(refund)                                                                                                          \
+    X(backup)                                                                                                          \
+    X(sql)                                                                                                             \
     X(screen)
 
 #define COMMAND_DECLARE(name) extern const struct command command_##name;

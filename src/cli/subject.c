@@ -1,8 +1,7 @@
 #include "cli/subject.h"
 
 #include "base/log.h"
-
-#include <stdio.h>
+#include "cli/terminal.h"
 
 static bool read_address(struct subject *subject, const char *address)
 {
@@ -56,7 +55,8 @@ bool subject_open(struct subject *subject, const struct invocation *invocation)
     const char *name = invocation->operands[0];
     const char *person = command_option(invocation, "end-user");
     const char *address = command_option(invocation, "address");
-    *subject = (struct subject){.service = service_open(invocation->directory, SERVICE_COMMAND, 0)};
+    *subject = (struct subject){.service = service_open(invocation->directory, SERVICE_COMMAND, 0),
+                                .json = command_option(invocation, "json")};
     if (!subject->service ||
         !policy_find_user(subject->service->policy, text_trim(text_of(name)), &subject->arena, &subject->caller) ||
         (!subject->caller.tier && !find_visitor(subject, name)) || (person && !find_person(subject, person)) ||
@@ -74,16 +74,58 @@ bool subject_run(struct subject *subject, unsigned steps)
     return errand_run(subject->service->state, &subject->errand, steps) == STORE_DONE;
 }
 
-void subject_print(const struct subject *subject, const char *format, ...)
+void subject_add_names(const struct account_id *id, struct grid *grid)
 {
-    struct buffer line = {0};
-    party_describe(&subject->party.members[0].id, &line);
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vformat(&line, format, arguments);
-    va_end(arguments);
-    puts(buffer_string(&line));
-    buffer_free(&line);
+    struct account_names names = party_names(id);
+    grid_add_text(grid, names.user);
+    grid_add_text(grid, names.end_user);
+    grid_add_text(grid, names.address);
+}
+
+bool subject_print_ban(const struct subject *subject, instant until)
+{
+    const struct account_id *id = &subject->party.members[0].id;
+    if (subject->json) {
+        struct grid grid = {0};
+        grid_add_columns(&grid, SUBJECT_COLUMNS " banned_until");
+        subject_add_names(id, &grid);
+        grid_add_time(&grid, until);
+        return grid_print_object(&grid);
+    }
+    struct buffer name = {0};
+    struct buffer out = {0};
+    party_describe(id, &name);
+    terminal_line(&out, "%s %s%s", buffer_string(&name),
+                  until == NEVER ? "has no ban and a score of 0" : "is banned until ",
+                  until == NEVER ? "" : clock_format(until).string);
+    out.failed |= name.failed;
+    buffer_free(&name);
+    return terminal_print(&out);
+}
+
+static void visit_ban(void *context, struct text key, struct text value, instant expires)
+{
+    (void)value;
+    struct subject *subject = context;
+    key = text_from(key, 1);
+    struct account_id id = account_unpack_id(&key);
+    if (text_equal(id.owner, subject->caller.user) && expires > subject->errand.ticket.verdict.now) {
+        struct subject_ban ban = {{id.kind, subject->caller.user, arena_copy(&subject->arena, id.name)}, expires};
+        subject->bans = arena_extend(&subject->arena, subject->bans, subject->ban_count, sizeof ban);
+        if (!subject->arena.failed) {
+            subject->bans[subject->ban_count++] = ban;
+        }
+    }
+}
+
+bool subject_list_bans(struct subject *subject)
+{
+    bool listed = subject->party.members[0].id.kind != ACCOUNT_USER ||
+                  state_list(subject->service->state, SPACE_BAN, visit_ban, subject);
+    if (subject->arena.failed) {
+        log_line("out of memory");
+    }
+    return listed && !subject->arena.failed;
 }
 
 void subject_close(struct subject *subject)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "cli/grid.h"
 #include "gate/service.h"
 #include "state/errand.h"
 
@@ -9,16 +10,28 @@
 // clang-format off
 #define SUBJECT_OPTIONS \
     {"end-user", "NAME", "a person behind USER's token"}, \
-    {"address", "ADDRESS", "one address of USER, whose tier has key_by = 'address'"}
+    {"address", "ADDRESS", "one address of USER, whose tier has key_by = 'address'"}, \
+    COMMAND_JSON_OPTION
 // clang-format on
 
+/* The columns that subject_add_names fills. */
+#define SUBJECT_COLUMNS "user end_user address"
+
+struct subject_ban {
+    struct account_id id;
+    instant until;
+};
+
 struct subject {
+    bool json;
     struct service *service;
     struct arena arena;
     struct caller caller;
     struct address_key address;
     struct party party; /* its first member is the subject */
     struct errand errand;
+    struct subject_ban *bans;
+    size_t ban_count;
 };
 
 /* Opens the service and looks up the first operand: a user's name, or ip:ADDRESS or a bare address for a visitor.
@@ -28,7 +41,12 @@ bool subject_open(struct subject *subject, const struct invocation *invocation);
 /* Runs steps of subject->errand's ticket. A failure has been logged. */
 bool subject_run(struct subject *subject, unsigned steps);
 
-/* Prints the subject as party_describe does, and then the rest of a line. */
-void subject_print(const struct subject *subject, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* After a run, fills in `bans` with those on a user's addresses and end users. A failure has been logged. */
+bool subject_list_bans(struct subject *subject);
+
+void subject_add_names(const struct account_id *id, struct grid *grid);
+
+/* Prints a line that says until when the subject is banned, or with NEVER that it has been pardoned. */
+bool subject_print_ban(const struct subject *subject, instant until);
 
 void subject_close(struct subject *subject);

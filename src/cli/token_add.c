@@ -2,7 +2,9 @@
 #include "cli/commands.h"
 
 #include "base/digest.h"
-#include "base/log.h"
+#include "cli/files.h"
+#include "cli/grid.h"
+#include "cli/moment.h"
 #include "policy/policy.h"
 #include "sql.h"
 
@@ -24,19 +26,14 @@ static void require_tier(struct database *policy, struct sql_value tier)
     }
 }
 
-static void add_token(struct database *policy, const struct invocation *invocation, const struct digest *hash)
+static void add_token(struct database *policy, const struct invocation *invocation, const struct digest *hash,
+                      instant expiry)
 {
     struct sql_value user = SQL_TEXT(text_trim(text_of(invocation->operands[0])));
     struct sql_value tier = option_value(invocation, "tier");
     struct sql_value end_user_tier = option_value(invocation, "end-user-tier");
-    struct sql_value expires = option_value(invocation, "expires");
     require_tier(policy, tier);
     require_tier(policy, end_user_tier);
-    if (expires.text.data && database_number(policy, "is_date", SQL_WITH(expires)) == 0) {
-        database_fail(policy, SQLITE_CONSTRAINT,
-                      "--expires takes a date as YYYY-MM-DD or 'YYYY-MM-DD HH:MM', not '%.*s'",
-                      TEXT_ARGS(expires.text));
-    }
     database_run(policy, "add_user", SQL_WITH(user, tier));
     if (database_number(policy, "user_has_other_tier", SQL_WITH(user, tier)) != 0) {
         database_fail(
@@ -45,12 +42,31 @@ static void add_token(struct database *policy, const struct invocation *invocati
             TEXT_ARGS(user.text));
     }
     database_run(policy, "add_token",
-                 SQL_WITH(SQL_BLOB(digest_text(hash)), user, option_value(invocation, "label"), expires,
+                 SQL_WITH(SQL_BLOB(digest_text(hash)), user, option_value(invocation, "label"),
+                          expiry == NEVER ? SQL_NULL : SQL_NUMBER(expiry / SECOND),
                           SQL_NUMBER(command_option(invocation, "admin") != NULL), end_user_tier));
+}
+
+static bool print_token(const struct invocation *invocation, const char *token, int64_t id, instant expiry)
+{
+    if (!command_option(invocation, "json")) {
+        return puts(token) >= 0;
+    }
+    struct grid grid = {0};
+    grid_add_columns(&grid, "id user token expires_at");
+    grid_add_number(&grid, id);
+    grid_add_text(&grid, text_trim(text_of(invocation->operands[0])));
+    grid_add_text(&grid, text_of(token));
+    grid_add_time(&grid, expiry);
+    return grid_print_object(&grid);
 }
 
 static int token_add(const struct invocation *invocation)
 {
+    instant expiry = NEVER;
+    if (command_option(invocation, "expires") && !moment_read_future(invocation, "expires", &expiry)) {
+        return EXIT_USAGE;
+    }
     uint8_t secret[SECRET_BYTES];
     char token[2 * SECRET_BYTES + 4] = "tg_";
     digest_random(secret, sizeof secret);
@@ -62,15 +78,10 @@ static int token_add(const struct invocation *invocation)
         if (!digest_token(text_of(token), &hash)) {
             database_fail(&policy, SQLITE_ERROR, "OpenSSL has no SHA3-256");
         }
-        add_token(&policy, invocation, &hash);
+        add_token(&policy, invocation, &hash, expiry);
     }
-    bool added = database_commit(&policy);
-    if (added) {
-        puts(token);
-    } else {
-        log_line("%s", policy.message);
-    }
-    database_close(&policy);
+    int64_t id = database_commit(&policy) ? sqlite3_last_insert_rowid(policy.handle) : 0;
+    bool added = files_close(&policy) && print_token(invocation, token, id, expiry);
     return added ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -80,8 +91,9 @@ const struct command command_token_add = {
     .summary = "make a token, and its user if that is missing; it is shown this once",
     .options = {{"tier", "TIER", "the tier of a new user (default: free)"},
                 {"label", "TEXT", "a note on what the token is for"},
-                {"expires", "DATE", "when it stops working, in UTC: YYYY-MM-DD or 'YYYY-MM-DD HH:MM'"},
+                {"expires", "TIME", "when it stops working: 30d, or a date or time in settings.timezone"},
                 {"admin", NULL, "let it open /admin and /metrics"},
-                {"end-user-tier", "TIER", "for an app: the tier of each person that it names"}},
+                {"end-user-tier", "TIER", "for an app: the tier of each person that it names"},
+                COMMAND_JSON_OPTION},
     .run = token_add,
 };

@@ -1,0 +1,162 @@
+/* cli/backup.c: `tollgate backup` copies both databases as they are at one moment, while the service runs. The copies
+ * are made under hidden names, and get their own only when both are whole and on the disk. */
+#include "cli/commands.h"
+
+#include "base/log.h"
+#include "cli/files.h"
+#include "cli/grid.h"
+#include "policy/policy.h"
+#include "state/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { PAGES_A_STEP = 2048 };
+
+struct copy {
+    const struct database_schema *schema;
+    struct database source;
+    char path[PATH_MAX], partial[PATH_MAX];
+};
+
+static volatile sig_atomic_t interrupted;
+
+static void interrupt(int signal_number)
+{
+    interrupted = signal_number;
+}
+
+static bool fail_on(struct copy *copy, const char *path)
+{
+    return database_fail(&copy->source, SQLITE_IOERR, "cannot write %s: %s", path, log_reason(errno));
+}
+
+static bool is_free_to_use(struct copy *copy, const char *target, bool replaces)
+{
+    char log[PATH_MAX];
+    struct stat file;
+    /* Paths that are cut short here fail in open_target, or when SQLite opens them. */
+    (void)snprintf(copy->path, sizeof copy->path, "%s/%s", target, copy->schema->file);
+    (void)snprintf(log, sizeof log, "%s/%s-wal", target, copy->schema->file);
+    bool exists = stat(copy->path, &file) == 0;
+    if ((exists && file.st_dev == copy->source.device && file.st_ino == copy->source.inode) ||
+        (stat(log, &file) == 0 && file.st_size > 0)) {
+        return database_fail(&copy->source, SQLITE_CANTOPEN, "%s is a database in use; name another directory",
+                             copy->path);
+    }
+    if (exists && !replaces) {
+        return database_fail(&copy->source, SQLITE_CANTOPEN, "%s exists; name another directory, or give --replace",
+                             copy->path);
+    }
+    (void)snprintf(copy->partial, sizeof copy->partial, "%s/.%s.partial", target, copy->schema->file);
+    return true;
+}
+
+static int copy_pages(sqlite3 *from, sqlite3 *to)
+{
+    sqlite3_backup *backup = sqlite3_backup_init(to, "main", from, "main");
+    int result = backup ? SQLITE_OK : sqlite3_errcode(to);
+    while (result == SQLITE_OK) {
+        result = interrupted ? SQLITE_INTERRUPT : sqlite3_backup_step(backup, PAGES_A_STEP);
+    }
+    sqlite3_backup_finish(backup);
+    return result == SQLITE_DONE ? SQLITE_OK : result;
+}
+
+static bool write_partial(struct copy *copy)
+{
+    unlink(copy->partial);
+    int file = open(copy->partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (file < 0) {
+        return fail_on(copy, copy->path);
+    }
+    sqlite3 *to = NULL;
+    int result = sqlite3_open_v2(copy->partial, &to, SQLITE_OPEN_READWRITE, NULL);
+    if (result == SQLITE_OK) {
+        result = sqlite3_exec(to, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF", NULL, NULL, NULL);
+    }
+    result = result == SQLITE_OK ? copy_pages(copy->source.handle, to) : result;
+    sqlite3_close(to);
+    if (result != SQLITE_OK) {
+        database_fail(&copy->source, result, "cannot copy %s to %s: %s", copy->source.path, copy->path,
+                      sqlite3_errstr(result));
+    }
+    /* While it is read, the service cannot shorten its write-ahead log. */
+    bool written = database_commit(&copy->source) && (fsync(file) == 0 || fail_on(copy, copy->path));
+    close(file);
+    return written;
+}
+
+/* The lock keeps two backups from sharing the hidden names. */
+static int open_target(struct copy *copy, const char *target)
+{
+    int directory = mkdir(target, 0700) == 0 || errno == EEXIST ? open(target, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (directory < 0) {
+        fail_on(copy, target);
+    } else if (flock(directory, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        database_fail(&copy->source, SQLITE_BUSY, "another backup is being written to %s", target);
+    }
+    return directory;
+}
+
+/* Stops at the first failure, which it leaves in a copy's source. */
+static void make_copies(struct copy copies[2], const struct invocation *invocation)
+{
+    const char *target = invocation->operands[0];
+    bool fine = true;
+    for (struct copy *copy = copies; fine && copy < copies + 2; copy++) {
+        fine = database_open(&copy->source, invocation->directory, copy->schema, NULL, DATABASE_READ) &&
+               database_begin(&copy->source, false) && database_check_format(&copy->source, copy->schema);
+    }
+    int directory = fine ? open_target(copies, target) : -1;
+    fine = fine && copies->source.error == SQLITE_OK;
+    for (struct copy *copy = copies; fine && copy < copies + 2; copy++) {
+        fine = is_free_to_use(copy, target, command_option(invocation, "replace"));
+    }
+    fine = fine && write_partial(&copies[0]) && write_partial(&copies[1]);
+    for (struct copy *copy = copies; copy < copies + 2; copy++) {
+        fine = fine && ((rename(copy->partial, copy->path) == 0 && fsync(directory) == 0) || fail_on(copy, copy->path));
+        unlink(copy->partial);
+    }
+    if (directory >= 0) {
+        close(directory);
+    }
+}
+
+static int backup(const struct invocation *invocation)
+{
+    struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESTART};
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGXFSZ};
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        sigaction(signals[i], &action, NULL);
+    }
+    /* The state is read first, so that the policy has every user and credit that it refers to. */
+    struct copy copies[2] = {{.schema = &state_schema}, {.schema = &policy_schema}};
+    make_copies(copies, invocation);
+    bool done = files_close(&copies[0].source);
+    done = files_close(&copies[1].source) && done;
+    struct grid files = {0};
+    grid_add_columns(&files, "file bytes");
+    for (struct copy *copy = copies; done && copy < copies + 2; copy++) {
+        struct stat file;
+        grid_add_text(&files, text_of(copy->path));
+        grid_add_number(&files, stat(copy->path, &file) == 0 ? file.st_size : NO_LIMIT);
+    }
+    done = done && grid_print(&files, command_option(invocation, "json"));
+    grid_free(&files);
+    return done ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command command_backup = {
+    .name = "backup",
+    .operands = "DIR",
+    .summary = "copy both databases into a directory, also while serving",
+    .options = {{"replace", NULL, "replace an earlier backup that is there"}, COMMAND_JSON_OPTION},
+    .run = backup,
+};

@@ -1,0 +1,41 @@
+#include "cli/files.h"
+
+#include "base/log.h"
+#include "policy/policy.h"
+#include "state/state.h"
+
+#include <curl/curl.h>
+
+void files_add_attach(struct buffer *sql, const char *directory)
+{
+    /* This leaves no quote in the path, and none of a URI's own characters. */
+    char *path = curl_easy_escape(NULL, directory, 0);
+    sql->failed |= path == NULL;
+    buffer_format(sql, "ATTACH 'file:%s/%s?mode=ro' AS state", path ? path : "", state_schema.file);
+    curl_free(path);
+}
+
+bool files_open(struct database *database, const char *directory, const char *queries)
+{
+    /* By itself first, which checks its format and words any failure. */
+    if (!database_open(database, directory, &state_schema, NULL, DATABASE_READ)) {
+        return false;
+    }
+    database_close(database);
+    struct buffer attach = {0};
+    files_add_attach(&attach, directory);
+    bool open = database_open(database, directory, &policy_schema, queries, DATABASE_READ) &&
+                (attach.failed ? database_fail(database, SQLITE_NOMEM, "out of memory")
+                               : database_script(database, buffer_string(&attach)));
+    buffer_free(&attach);
+    return open;
+}
+
+bool files_close(struct database *database)
+{
+    if (database->error != SQLITE_OK) {
+        log_line("%s", database->message);
+    }
+    database_close(database);
+    return database->error == SQLITE_OK;
+}

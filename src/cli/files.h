@@ -1,0 +1,14 @@
+/* cli/files.h: the databases as subcommands open and close them. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/database.h"
+
+/* Adds the statement that attaches the directory's state.db, read-only, as `state`. */
+void files_add_attach(struct buffer *sql, const char *directory);
+
+/* Opens policy.db for reading, with state.db attached. As database_open. */
+bool files_open(struct database *database, const char *directory, const char *queries);
+
+/* Closes any database. Logs why, and returns false, if it has failed. */
+bool files_close(struct database *database);

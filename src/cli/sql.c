@@ -1,0 +1,63 @@
+/* cli/sql.c: `tollgate sql` becomes the stock sqlite3 shell, on policy.db with state.db attached. That is read-only, so
+ * no transaction of an admin's can take its write lock. */
+#include "cli/commands.h"
+
+#include "base/log.h"
+#include "cli/files.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char *output_mode(const struct invocation *invocation)
+{
+    if (command_option(invocation, "json")) {
+        return ".mode json";
+    }
+    if (command_option(invocation, "csv")) {
+        return ".mode csv";
+    }
+    return isatty(STDOUT_FILENO) ? ".mode box" : ".mode list";
+}
+
+static int sql(const struct invocation *invocation)
+{
+    const char *statement = invocation->operands[0];
+    struct database database;
+    files_open(&database, invocation->directory, NULL);
+    if (!files_close(&database)) {
+        return EXIT_FAILURE;
+    }
+    /* The arguments, each ended by a NUL. A script stops at its first error, and so commits no half of a transaction.
+     */
+    struct buffer words = {0};
+    buffer_format(&words, "sqlite3%c%s%c-cmd%c.timeout 5000%c-cmd%c", 0,
+                  statement || !isatty(STDIN_FILENO) ? "-bail" : "-interactive", 0, 0, 0, 0);
+    files_add_attach(&words, invocation->directory);
+    buffer_format(&words, "%c-cmd%c%s%c%s%c%s%s%c", 0, 0, output_mode(invocation), 0,
+                  command_option(invocation, "csv") ? "-header" : "-noheader", 0, *database.path == '/' ? "" : "./",
+                  database.path, 0);
+    if (statement) {
+        /* The shell would take a leading SQL comment for an option. */
+        buffer_format(&words, "%s%s%c", *statement == '-' ? " " : "", statement, 0);
+    }
+    char *arguments[16] = {0};
+    for (size_t at = 0, count = 0; !words.failed && at < words.size; at += strlen(words.data + at) + 1) {
+        arguments[count++] = words.data + at;
+    }
+    errno = ENOMEM;
+    if (arguments[0]) {
+        execvp(arguments[0], arguments);
+    }
+    log_line("cannot run the sqlite3 shell: %s; install the package sqlite3", log_reason(errno));
+    buffer_free(&words);
+    return EXIT_FAILURE;
+}
+
+const struct command command_sql = {
+    .name = "sql",
+    .operands = "[STATEMENT]",
+    .summary = "run the sqlite3 shell on the policy, with the state's views attached read-only",
+    .options = {{"csv", NULL, "write the shell's CSV, with a header"}, COMMAND_JSON_OPTION},
+    .run = sql,
+};

@@ -1,0 +1,126 @@
+"""Runs the SQL of docs/administration.md and docs/setups.md, and checks that it does what the text says."""
+import contextlib
+import json
+import pathlib
+import re
+
+from harness import PROVIDER_KEY, Case, completion
+
+DOCS = pathlib.Path(__file__).resolve().parents[2] / "docs"
+
+
+def blocks(page, heading="", language="sql"):
+    text = (DOCS / page).read_text()
+    text = text.split(f"\n## {heading}\n")[1].split("\n## ")[0] if heading else text
+    return "".join(re.findall(rf"```{language}\n(.*?)```", text, re.S))
+
+
+class Recipes(Case):
+    findings = 0  # that `check` has once the SQL has run
+
+    def prepare(self):
+        self.gate.sql("UPDATE settings SET default_model = NULL; DELETE FROM models; DELETE FROM upstreams")
+
+    def follow(self, *source):
+        """Every upstream is pointed at the mock before any call."""
+        printed = self.gate.run("sql", stdin=blocks(*source)).stdout
+        self.gate.sql(f"UPDATE upstreams SET base_url = '{self.provider.url}',"
+                      " key_env = 'PROVIDER_KEY', key_file = NULL")
+        self.assertEqual(self.gate.run("check", "--json").stdout.count('"severity"'), self.findings)
+        return printed
+
+    def token(self, *arguments):
+        return self.gate.run("token", "add", *arguments).stdout.strip()
+
+    def verdicts(self, token, *models, **fields):
+        return [self.gate.chat(token, model=model, **fields).verdict for model in models]
+
+    def spend(self, token, model, output_tokens, **fields):
+        """Returns the verdict on the call after one that used this much."""
+        self.provider.answer = lambda call: call.reply(completion(0, output_tokens))
+        self.assertEqual(self.verdicts(token, model, **fields), ["ok"])
+        self.provider.answer = lambda call: call.reply(completion())
+        return self.verdicts(token, model, **fields)[0]
+
+    def limits(self, *subject):
+        told = json.loads(self.gate.run("explain", *subject, "--json").stdout)
+        return [(row["name"], row["limit"]) for row in told["limits"] if row["name"].endswith("_usd")]
+
+    def test_administration(self):
+        self.follow("administration.md")
+        alice, app = "a-long-random-secret", "another-long-random-secret"
+        self.provider.answer = lambda call: call.reply(completion(), 503 if call.json["model"] == "llama" else 200)
+        self.assertEqual(self.verdicts(alice, "chat", "claude-x"), ["ok", "404 model_not_found"])
+        self.assertEqual([seen.json["model"] for seen in self.provider.seen], ["llama", "gpt-small"])
+        self.assertEqual(self.limits("alice"), [("daily_usd", 20), ("monthly_usd", 300), ("monthly_usd", 1000)])
+        self.assertEqual(self.limits("carol")[0], ("credit_usd", 20))
+        self.assertEqual([self.verdicts(app, "chat", user=p) for p in ("p17", "p18")], [["ok"], ["403 forbidden"]])
+
+    def test_the_options_in_the_table_exist(self):
+        page = (DOCS / "administration.md").read_text()
+        for command, rest in re.findall(r"^\| `((?:token )?[a-z]+)\b(.*)", page.split("| A time can be")[0], re.M):
+            offered = self.gate.run(*command.split(), "--help").stdout
+            self.assertEqual([flag for flag in re.findall(r"--[a-z-]+", rest) if flag not in offered], [], command)
+
+    def test_a_public_demo(self):
+        self.follow("setups.md", "A public demo")
+        self.assertEqual([self.gate.chat(None, "x" * n, model="demo").status for n in range(1, 7)], [200] * 5 + [429])
+        self.assertEqual({(seen.json["model"], seen.limit) for seen in self.provider.seen}, {("gpt-small", 500)})
+        first, second, third = ({"headers": {"X-Test-Address": f"192.0.2.{n}"}} for n in range(3))
+        self.assertEqual(self.spend(None, "demo", 20000, **first), "402 budget_exhausted")
+        self.spend(None, "demo", 980000, **second)
+        self.assertEqual(self.verdicts(None, "demo", **third), ["402 budget_exhausted"])
+
+    def test_a_class(self):
+        tokens = [line.split("|")[1] for line in self.follow("setups.md", "A class of 30").splitlines()]
+        self.assertEqual(len(set(tokens)), 30)
+        self.assertEqual(self.limits("student30")[:2], [("daily_usd", 1), ("monthly_usd", 5)])
+        self.assertEqual(self.verdicts(tokens[0], "gpt-small", "gpt-large"), ["ok", "404 model_not_found"])
+        self.assertEqual(self.spend(tokens[0], "gpt-small", 500000), "402 budget_exhausted")
+        self.spend(tokens[1], "gpt-small", 49500000)
+        self.assertEqual(self.verdicts(tokens[2], "gpt-small"), ["402 budget_exhausted"])
+        self.assertEqual(self.verdicts(self.token("teacher", "--admin"), "gpt-large"), ["ok"])
+
+    def test_a_chat_app(self):
+        self.findings = 3  # each for want of the app's token
+        self.follow("setups.md", "A chat app with paid tiers")
+        token = self.token("chat", "--end-user-tier", "trial")
+        self.assertEqual(self.gate.run("check", "--json").stdout, "[]\n")
+        self.assertEqual(self.verdicts(token, "smart", user="new"), ["404 model_not_found"])
+        for person, model, tokens in (("new", "fast", 25000), ("p1", "smart", 200000), ("p2", "smart", 125000)):
+            self.assertEqual([self.spend(token, model, tokens, user=person) for _ in range(2)],
+                             ["ok", "402 budget_exhausted"])
+
+    def test_coding_agents(self):
+        self.findings = 1  # nobody has a token yet
+        self.follow("setups.md", "A team's coding agents")
+        self.assertEqual(self.limits("dev1")[:2], [("daily_usd", 30), ("monthly_usd", 1500)])
+        self.assertEqual(self.spend(self.token("ci"), "gpt-large", 500000), "402 budget_exhausted")
+        self.provider.answer = lambda call: call.reply({"type": "message", "content": [],
+                                                        "usage": {"input_tokens": 0, "output_tokens": 1000000}})
+        body = {"model": "claude-haiku-9", "max_tokens": 99, "messages": [{"role": "user", "content": "hi"}],
+                "tools": [{"type": "web_search_20250305", "name": "web_search", "max_uses": 2}]}
+        self.assertEqual(self.gate.send(self.token("dev1"), "/v1/messages", body).verdict, "ok")
+        self.assertEqual(self.provider.seen[-1].headers["x-api-key"], PROVIDER_KEY)
+        self.assertEqual(self.gate.state("SELECT cost_usd FROM ledger WHERE user = 'dev1'"), [{"cost_usd": 5}])
+
+    def load(self, sheet):
+        self.gate.sql("DELETE FROM users; INSERT OR IGNORE INTO teams(name) VALUES ('research')")
+        pathlib.Path(self.gate.dir, "users.csv").write_bytes(sheet if isinstance(sheet, bytes) else sheet.encode())
+        with contextlib.chdir(self.gate.dir):
+            done = self.gate.run("sql", stdin=blocks("setups.md", "Importing users from a spreadsheet"), check=False)
+        return done, self.gate.sql("SELECT name, tier, team FROM users").stdout
+
+    def test_importing_users(self):
+        clean = blocks("setups.md", "Importing users from a spreadsheet", "csv")
+        for sheet in (clean, "\ufeff" + clean.replace("\n", "\r\n\r\n"), clean.replace(",", " ; ").rstrip("\n"),
+                      "Users\n" + clean.replace(",", "\t").replace("premium", "Premium").replace("tier", "TIER"),
+                      'Note,Team,Tier,Name\n"a, ""b""\nc",Research,premium,"ada@example.org"\n'
+                      ',"",free,grace@example.org'):
+            self.assertEqual(self.load(sheet)[1], "ada@example.org|premium|research\ngrace@example.org|free|\n", sheet)
+        for sheet, naming in ((clean + "x,gold,\n", "row 4: there is no tier 'gold'"), ("a,free\n", "headings"),
+                              (clean.encode("utf-16"), "UTF-8"), ((clean + "Zoé,free,").encode("cp1252"), "row 4"),
+                              (clean + "ADA@example.org,free,", "different ways")):
+            done, users = self.load(sheet)
+            self.assertEqual((done.returncode, users), (1, ""))
+            self.assertIn(naming, done.stdout)

@@ -92,3 +92,15 @@ DELETE FROM records WHERE key >= CAST('B' AS BLOB) AND key < CAST('C' AS BLOB);
 -- name: refund_call
 UPDATE calls SET input = 0, cached = 0, cache_write = 0, output = 0, cost = 0, metering = 4, refunded = 1
 WHERE id = ?1 AND request = ?2 AND NOT refunded;
+
+-- name: call_is_unsettled
+SELECT count(*) FROM calls WHERE metering < 2 AND request = ?1;
+
+-- name: clear_carried
+DELETE FROM records WHERE substr(key, 1, 1) <> CAST('B' AS BLOB);
+
+-- name: begin_era
+UPDATE home SET era = randomblob(8);
+
+-- name: clear_lost_bans
+DELETE FROM lost_bans;

@@ -17,6 +17,7 @@
     X(refund)                                                                                                          \
     X(backup)                                                                                                          \
     X(sql)                                                                                                             \
+    X(carry)                                                                                                           \
     X(screen)
 
 #define COMMAND_DECLARE(name) extern const struct command command_##name;

@@ -256,9 +256,9 @@ static enum store_result commit(struct passage *passage)
     struct redis_store *self = passage->self;
     char bytes[8];
     struct pack listed = PACK_INTO(bytes);
-    for (char space = '@'; space <= 'Z'; space++) {
-        if (records_listed(space)) {
-            pack_byte(&listed, space);
+    for (int space = '@'; space <= 'Z'; space++) {
+        if (records_listed((char)space)) {
+            pack_byte(&listed, (char)space);
         }
     }
     call_script(self, "commit");

@@ -1,0 +1,29 @@
+/* limits/balance.h: what must not be forgiven when an account moves to another store, and how it joins what is there.
+ */
+#pragma once
+
+#include "limits/account.h"
+
+/* The budgets that have periods or never reset. The sliding one is left behind. */
+#define BALANCE_BUDGETS BUDGET_MINUTE_TOKENS
+
+struct spending {
+    int64_t day, month;
+    int64_t spent[BALANCE_BUDGETS];
+};
+
+struct balance {
+    struct account_id id;
+    struct spending spending;
+    struct spending origin;   /* the part of it that came from the shared store, and must not go back there twice */
+    struct standing standing; /* its times count from now, since two stores have two clocks */
+};
+
+struct balance balance_read(struct books *books, struct account_id id);
+
+/* Lifts the account's spend to the balance's where it is lower. The longer ban, or else the higher score, stays. */
+void balance_raise(struct books *books, const struct ladder *ladder, const struct balance *balance);
+
+/* Adds the spend instead, less what has come from the same source before: a machine's `era` of up to 16 bytes, or the
+ * shared store if that is empty. */
+void balance_add(struct books *books, const struct ladder *ladder, const struct balance *balance, struct text era);

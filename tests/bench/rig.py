@@ -42,8 +42,8 @@ http {{
   server {{ listen 127.0.0.1:{port} backlog=4096 {tls}; location / {{ {location} }} }}
 }}"""
 PROXY = 'proxy_pass http://next; proxy_http_version 1.1; proxy_set_header Connection "";'
-FASTCGI = ("include /etc/nginx/fastcgi_params; fastcgi_pass next; fastcgi_keep_conn on; fastcgi_buffering off;"
-           " fastcgi_next_upstream off;")
+with open(f"{HERE}/../../deploy/nginx.conf") as production:
+    FASTCGI = "".join(line for line in production if line.lstrip().startswith("fastcgi_")).replace("tollgate;", "next;")
 
 # cpu is in microseconds a request, and failed counts the answers that were no 2xx.
 Round = collections.namedtuple("Round", "cpu per_second requests failed")

@@ -169,7 +169,7 @@ static bool conclude(const struct attempt *attempt)
 bool relay_call(struct call *call)
 {
     bool background = call->request.background;
-    struct attempt attempt = {0};
+    struct attempt attempt = {.call = call};
     for (size_t i = 0; i < call->candidate_count; i++) {
         attempt_free(&attempt);
         attempt = attempt_for(call, call->candidates[i]);

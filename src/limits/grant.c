@@ -110,7 +110,10 @@ static bool check_balances(struct books *books, struct ticket *ticket, const str
             worst = purse;
         }
     }
-    return worst ? refuse_exhausted(books, ticket, fitting, worst) : true;
+    if (worst) {
+        return refuse_exhausted(books, ticket, fitting, worst);
+    }
+    return true;
 }
 
 static bool check_minutes(struct books *books, struct refusal *refusal, const struct fitting *fitting)

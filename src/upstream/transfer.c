@@ -149,7 +149,7 @@ static bool wait_for_more(struct run *run)
     struct curl_waitfd watched = {transfer->watch, CURL_WAIT_POLLIN, 0};
     CURLMcode result = curl_multi_poll(run->handle->multi, &watched, transfer->watch >= 0,
                                        (int)number_divide_up(wait, MILLISECOND), NULL);
-    if (watched.revents != 0) {
+    if (watched.revents != 0 && transfer->pause) {
         transfer->watch = -1;
         transfer->pause(transfer, true);
     }

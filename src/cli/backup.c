@@ -100,7 +100,7 @@ static int open_target(struct copy *copy, const char *target)
     if (directory < 0) {
         fail_on(copy, target);
     } else if (flock(directory, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-        database_fail(&copy->source, SQLITE_BUSY, "another backup is being written to %s", target);
+        database_fail(&copy->source, SQLITE_BUSY, "%s is in use, by another backup or a running Tollgate", target);
     }
     return directory;
 }

@@ -94,6 +94,19 @@ class Check(unittest.TestCase):
         state.write_bytes(state.read_bytes()[:20000])
         self.expect("fault", "state.db")
 
+    @unittest.skipUnless(os.geteuid() == 0, "only root can give files away")
+    def test_root_is_told_what_the_service_cannot_read(self):
+        self.gate.run("init", "--owner", "nobody")
+        key = self.data / "key"
+        key.write_text("hunter2")
+        key.chmod(0o640)
+        self.gate.sql(f"UPDATE upstreams SET key_env = NULL, key_file = '{key}'")
+        self.expect("fault", f"the mode of {self.gate.dir} shuts")
+        os.chmod(self.gate.dir, 0o711)
+        self.expect(None)
+        os.chown(key, 0, 0)
+        self.expect("fault", f"the mode of {key} shuts")
+
     def test_a_redis_that_does_not_answer(self):
         with socket.socket() as closed:
             closed.bind(("127.0.0.1", 0))

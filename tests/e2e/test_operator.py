@@ -1,16 +1,18 @@
 """The operator's subcommands: tokens, bans, explain, usage, refund, backup and sql."""
+import contextlib
 import csv
 import decimal
 import io
 import json
 import os
 import resource
+import signal
 import sqlite3
 import subprocess
 import threading
 import time
 
-from harness import BINARY, Case, at_once, completion, ordinary_answer, wait_for
+from harness import BINARY, Case, at_once, completion, ordinary_answer, sleep_until, slow, wait_for
 
 
 def without_usage(call):
@@ -38,7 +40,7 @@ class Operator(Case):
         return [reason["code"] for reason in self.tell("explain", *subject)["reasons"]]
 
     def hold_a_call(self, token):
-        """Starts a call that the provider answers once the returned function is called."""
+        """Starts a call that the provider answers once the returned function, which gives its status, is called."""
         release, seen = threading.Event(), len(self.provider.seen)
         self.provider.answer = lambda call: (release.wait(90), ordinary_answer(call))
         connection = self.gate.open(token, "/v1/chat/completions",
@@ -47,7 +49,7 @@ class Operator(Case):
         self.addCleanup(release.set)
         wait_for(lambda: len(self.provider.seen) > seen)
         self.provider.answer = ordinary_answer
-        return release.set
+        return lambda: release.set() or connection.getresponse().status
 
 
 class Tokens(Operator):
@@ -197,16 +199,32 @@ class Refund(Operator):
         self.assertEqual(balances(), before)
         self.assertEqual(self.gate.charges(), [(10, 20, "reported")] + [(0, 0, "none")] * 70)
 
+    @slow
+    def test_a_window_longer_than_a_minute_keeps_its_requests(self):
+        token = self.gate.user(max_requests=1, window_seconds=3600)
+        self.provider.answer = without_usage
+        self.gate.chat(token)
+        sleep_until(time.monotonic() + 60.1)
+        self.assertEqual(self.tell("refund", "--since", "1h")["calls"], 1)
+        self.assertEqual(self.gate.chat(token).verdict, "429 rate_limited")
+
+    @slow
     def test_a_settlement_after_the_refund_of_a_lost_call_charges_nothing(self):
         token = self.gate.user(daily_tokens=100000)
         self.gate.chat(token)
         release = self.hold_a_call(token)
-        with sqlite3.connect(f"{self.gate.data}/state.db", timeout=10) as state:
-            state.execute("UPDATE calls SET metering = 1 WHERE metering = 0")  # as the reaper marks it
-        state.close()
+        stalled = self.gate.workers[0]
+        reaper = self.gate.spawn("serve", "--listen", f"unix:{self.gate.dir}/reaper.sock")
+        self.gate.workers.append(reaper)
+        # Under the write lock, so that it is not stopped while it holds that itself.
+        with contextlib.closing(sqlite3.connect(f"{self.gate.data}/state.db", timeout=10)) as state:
+            state.execute("BEGIN IMMEDIATE")
+            stalled.send_signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, stalled.pid, os.WSTOPPED)
+        wait_for(lambda: self.gate.charges()[1][2] == "lost", 60, "the call to be lost")
         self.assertEqual(self.tell("refund", "--since", "1h")["calls"], 1)
-        release()
-        self.gate.stop_workers()
+        stalled.send_signal(signal.SIGCONT)
+        self.assertEqual(release(), 200)
         self.assertEqual(self.gate.charges(), [(10, 20, "reported"), (0, 0, "none")])
         self.assertEqual([(row["used"], row["held"]) for row in self.tell("explain", "alice")["limits"]], [(30, 0)])
 

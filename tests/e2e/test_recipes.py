@@ -49,7 +49,7 @@ class Recipes(Case):
     def test_administration(self):
         self.follow("administration.md")
         alice, app = "a-long-random-secret", "another-long-random-secret"
-        self.provider.answer = lambda call: call.reply(completion(), 503 if call.json["model"] == "llama" else 200)
+        self.provider.answer = lambda call: call.reply(*[{}, 503] if call.json["model"] == "llama" else [completion()])
         self.assertEqual(self.verdicts(alice, "chat", "claude-x"), ["ok", "404 model_not_found"])
         self.assertEqual([seen.json["model"] for seen in self.provider.seen], ["llama", "gpt-small"])
         self.assertEqual(self.limits("alice"), [("daily_usd", 20), ("monthly_usd", 300), ("monthly_usd", 1000)])
@@ -120,7 +120,7 @@ class Recipes(Case):
             self.assertEqual(self.load(sheet)[1], "ada@example.org|premium|research\ngrace@example.org|free|\n", sheet)
         for sheet, naming in ((clean + "x,gold,\n", "row 4: there is no tier 'gold'"), ("a,free\n", "headings"),
                               (clean.encode("utf-16"), "UTF-8"), ((clean + "Zoé,free,").encode("cp1252"), "row 4"),
-                              (clean + "ADA@example.org,free,", "different ways")):
+                              (clean + "ADA@example.org,free,", "different ways"), (clean + "a\0,free,", "UTF-8")):
             done, users = self.load(sheet)
             self.assertEqual((done.returncode, users), (1, ""))
             self.assertIn(naming, done.stdout)

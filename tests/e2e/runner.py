@@ -84,7 +84,8 @@ class Job:
         """Ends the child and whatever it left running."""
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.pid, signal.SIGKILL)
-        os.waitpid(self.pid, 0)
+        used = os.wait4(self.pid, 0)[2]
+        self.cpu_seconds = used.ru_utime + used.ru_stime
 
     def report(self):
         """Prints what is worth knowing. Returns how many passed and failed, and the reasons of those skipped."""
@@ -98,7 +99,7 @@ class Job:
         elif skipped:
             print(f"skipped {self.name}: {skipped[0]}")
         elif self.seconds >= SLOW_SECONDS:
-            print(f"ok      {self.name} ({self.seconds:.0f} s)")
+            print(f"ok      {self.name} ({self.seconds:.0f} s, {self.cpu_seconds:.1f} s of CPU)")
         return passed, failed, len(skipped)
 
 
@@ -138,7 +139,8 @@ def main(folder, *patterns):
     with tempfile.TemporaryDirectory(prefix="tg-", ignore_cleanup_errors=True) as scratch:
         os.chmod(scratch, 0o1777)
         os.environ["TMPDIR"] = tempfile.tempdir = scratch
-        passed, failed, skipped = run_all(jobs)
+        passed, failed, skipped = run_all(list(jobs))
+    print(f"They took {sum(job.cpu_seconds for job in jobs):.0f} s of CPU.")
     print(f"{os.path.basename(folder)}: {passed} passed, {failed} failed, {skipped} skipped")
     return 1 if failed else 0
 

@@ -80,8 +80,7 @@ class Quickstart(unittest.TestCase):
         pasted = re.search(r"(?s)  curl .*?\n\n", process.said)[0]
         self.assertIn(b'"Hello"', subprocess.run(pasted, shell=True, env=self.env, capture_output=True).stdout)
         self.assertIn(f"http://127.0.0.1:{self.port}/admin", process.said)
-        query = f"SELECT admin FROM tokens WHERE hash = sha3('{process.admin}')"
-        self.assertEqual(subprocess.check_output(["sqlite3", self.folder / "policy.db", query]), b"1\n")
+        self.assertEqual(process.client.send(process.admin, "/admin").status, 200)
         running = re.search(r"--listen unix:(\S+)/", "\n".join(session_members(process.pid)))[1]
         os.killpg(process.pid, signal.SIGINT)
         self.assertEqual((process.wait(20), process.stdout.read()), (0, ""))

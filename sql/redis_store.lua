@@ -18,10 +18,10 @@ end
 
 -- A turn that has just ended belongs to whoever the bell woke, or to anybody if the bell is still there.
 local function may_go(holder, woken)
-  if holder and holder ~= '' then
-    return holder == session
+  if holder == '' then
+    return woken or call('PTTL', BELL) > 0
   end
-  return call('DEL', BELL) == 1 or woken or not holder
+  return not holder or holder == session
 end
 
 local function end_turn()
@@ -39,6 +39,7 @@ if operation == 'load' then
       return {}
     end
     call('SET', TURN, session, 'PX', ARGV[3])
+    call('DEL', BELL)
   end
   local reply = {found[1], now()}
   for first = 5, #ARGV, 1000 do
@@ -85,8 +86,10 @@ end
 
 -- Redis takes nothing back when a command fails, as one that an ACL forbids does. So the records are written last,
 -- with commands that have worked already, and a list gains its keys before any loses one.
-call('DEL', BELL)
-end_turn()
+call('DEL', LIST) -- which is no key
+if found[2] == session then
+  end_turn()
+end
 local listed, gains, losses, lives = ARGV[7], {}, {}, {}
 for at = FIRST_CHANGE, #ARGV, 3 do
   local space = ARGV[at]:sub(SPACE_AT, SPACE_AT)

@@ -6,6 +6,7 @@
 #include "gate/service.h"
 #include "sql.h"
 #include "state/errand.h"
+#include "state/home.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -84,9 +85,24 @@ static void check_rules(struct checkup *checkup)
     rulebook_close(rulebook);
 }
 
+/* A connection that cannot write would leave the -wal and -shm files behind. */
+static void check_left_redis(struct checkup *checkup)
+{
+    struct database ledger;
+    if (database_open(&ledger, checkup->directory, &state_schema, sql_state_queries, DATABASE_WRITE) &&
+        !home_check(&ledger, false)) {
+        check_report(checkup, SEVERITY_FAULT, "standard error says what to run",
+                     "the spend and bans have not been carried back from Redis, so Tollgate will not start");
+    }
+    database_close(&ledger);
+}
+
 static void check_redis(struct checkup *checkup, const struct settings *settings)
 {
     struct state_options options = {.directory = checkup->directory, .redis_url = snapshot_url(settings->redis_url)};
+    if (!settings->redis_url.data) {
+        check_left_redis(checkup);
+    }
     if (!options.redis_url) {
         return;
     }

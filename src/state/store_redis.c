@@ -2,8 +2,8 @@
  * committed by one compare-and-set. sql/redis_store.lua is Redis's side.
  *
  * Nearly every batch changes the service's account, so comparing one head for the whole store loses nothing against
- * comparing each record. Batches that expect to write take turns, which spares them failed compares; it is only ever
- * the compare that makes a commit safe. */
+ * comparing each record. Machines that get in each other's way take turns, which spares them failed compares; it is
+ * only ever the compare that makes a commit safe. */
 #include "state/store.h"
 
 #include "base/digest.h"
@@ -20,6 +20,8 @@
 /* How long a machine that stalls in its turn holds up the others. One that overruns it asks for more next time. */
 #define SHORTEST_TURN (250 * MILLISECOND)
 #define LONGEST_TURN (2 * SECOND)
+/* How long after it last met another a machine goes on asking for turns. */
+#define CROWD_MEMORY SECOND
 /* What the ledger may take beyond a deadline, to record how the batch ended. */
 #define LEDGER_GRACE (100 * MILLISECOND)
 
@@ -36,8 +38,9 @@ struct redis_store {
 
     char session[16];
     int64_t commits;
-    bool wrote;   /* the last batch did, so the next is likely to */
-    instant born; /* when Redis's data began, as state.db has it; -1 until that has been looked at */
+    instant crowded_until; /* on the steady clock */
+    bool wrote;            /* the last batch did, so the next is likely to */
+    instant born;          /* when Redis's data began, as state.db has it; -1 until that has been looked at */
 };
 
 /* One transaction on its way. */
@@ -150,6 +153,7 @@ static bool load_missing(struct passage *passage)
     while (reply && reply->elements < 2) {
         freeReplyObject(reply);
         passage->has_turn = false;
+        passage->self->crowded_until = clock_steady() + CROWD_MEMORY;
         reply = request_missing(passage, true);
     }
     if (!reply) {
@@ -361,6 +365,7 @@ static enum store_result see_through(struct passage *passage)
             return STORE_BUSY;
         }
         forget_loaded(passage);
+        self->crowded_until = clock_steady() + CROWD_MEMORY;
         passage->turn = passage->turn ? number_min(2 * passage->turn, LONGEST_TURN) : SHORTEST_TURN;
     }
     return clock_steady() >= passage->transaction->deadline ? STORE_BUSY : STORE_FAILED;
@@ -382,7 +387,8 @@ static void scout(struct redis_store *self, struct transaction *transaction)
 static enum store_result transact(struct store *store, struct transaction *transaction)
 {
     struct redis_store *self = (struct redis_store *)store;
-    struct passage passage = {.self = self, .transaction = transaction, .turn = self->wrote ? SHORTEST_TURN : 0};
+    bool queues = self->wrote && clock_steady() < self->crowded_until;
+    struct passage passage = {.self = self, .transaction = transaction, .turn = queues ? SHORTEST_TURN : 0};
     self->fault = self->link.fault;
     scout(self, transaction);
     enum store_result result = see_through(&passage);

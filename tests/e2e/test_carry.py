@@ -100,7 +100,8 @@ class Switching(CarryCase):
         self.gate.sql("UPDATE settings SET redis_url = NULL")
         self.check_refuses(self.gate, f"in Redis at 127.0.0.1:{self.redis.port}/0", *serve)
         self.gate.kill_workers()
-        self.check_refuses(self.gate, "carry --from URL", "carry")
+        for command in "carry", "check":
+            self.check_refuses(self.gate, "carry --from URL", command)
         # The wrong database has nothing, and the machine's own ledger still counts.
         self.switch(self.gate, None, "--from", f"{self.redis.url}/1")
         self.check_spent(self.gate, 1)

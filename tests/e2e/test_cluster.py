@@ -83,6 +83,7 @@ class SharedLimits(ClusterCase):
         for gate in here, there:
             wait_for(lambda: gate.state("SELECT user FROM bans") == [{"user": "alice"}], what="the ban in the view")
         self.assertIn(b"alice", there.send(admin, "/admin").body)
+        self.assertRegex(there.run("explain", "alice", "--json").stdout, r'"banned_until": ?"20')
         there.run("unban", "alice")
         self.assertEqual(here.chat(token).verdict, "ok")
         for gate in here, there:
@@ -139,6 +140,11 @@ class Urls(ClusterCase):
                 self.assertEqual(done.returncode, 1)
                 self.assertIn(words, done.stderr)
                 self.assertNotIn("s3cret", done.stdout + done.stderr)
+        self.gate.env["SHARED"] = f"redis://:s3cret@{place}"
+        done = self.gate.run("check", check=False)
+        self.assertEqual(done.returncode, 1)
+        self.assertIn("refuses the user or the password", done.stderr)
+        self.assertNotIn("s3cret", done.stdout + done.stderr)
 
     def test_the_manuals_acl_is_enough(self):
         with open(MANUAL) as manual:

@@ -138,13 +138,15 @@ static void raise_to(int64_t *value, int64_t other)
 }
 
 /* Makes the demand cover one more upstream that the call may end up at. */
-static void cover(struct demand *demand, const struct model *model, const struct request *request, struct demand text)
+static void cover(struct demand *demand, const struct model *model, const struct request *request,
+                  const struct request_size *size)
 {
     const struct prices *prices = &model->prices;
     int64_t media = number_add(number_multiply(request->images, model->image_tokens),
                                number_multiply(request->files, model->file_tokens));
-    raise_to(&demand->estimate, number_add(text.estimate, media));
-    raise_to(&demand->ceiling, number_add(number_add(text.ceiling, model->overhead_tokens), media));
+    raise_to(&demand->estimate, number_add(size->text_tokens, media));
+    raise_to(&demand->estimate, number_divide_up(size->dense_bytes, BYTES_A_TOKEN_AT_MOST));
+    raise_to(&demand->ceiling, number_add(number_add(size->dense_bytes, model->overhead_tokens), media));
     raise_to(&demand->dearest.input, number_max(prices->input, number_max(prices->cached, prices->cache_write)));
     raise_to(&demand->dearest.input, request->long_cache ? prices->cache_write_1h : 0);
     raise_to(&demand->dearest.output, prices->output);
@@ -178,18 +180,16 @@ bool demand_prepare(struct call *call, const struct request_size *size)
         (party_counts_money(&dealings->party) && !require_prices(call))) {
         return false;
     }
-    struct demand text = {
-        .estimate = number_add(number_max(size->text_tokens, size->dense_bytes / BYTES_A_TOKEN_AT_MOST), referred),
-        .ceiling = number_add(size->dense_bytes, referred),
-    };
     /* Ids all have one length, so without this a conversation that goes on by reference would look like fuzzing. */
     struct conduct *conduct = &dealings->errand.ticket.conduct;
     conduct->prompt_chars = number_add(conduct->prompt_chars, referred);
     struct demand *demand = &dealings->errand.ticket.demand;
     *demand = output_demand(call);
     for (size_t i = 0; i < call->candidate_count; i++) {
-        cover(demand, call->candidates[i], &call->request, text);
+        cover(demand, call->candidates[i], &call->request, size);
     }
+    demand->estimate = number_add(demand->estimate, referred);
+    demand->ceiling = number_add(demand->ceiling, referred);
     dealings->errand.row = (struct ledger_row){.token_id = call->caller.token_id,
                                                .route = call->api->route,
                                                .model = call->model,

@@ -17,3 +17,11 @@ class Corners(Case):
         verdicts = [self.gate.chat(token, text, n=2).verdict for text in ("moonberry", "hi")]
         self.assertEqual(verdicts, ["400 content_rejected", "400 unbounded_cost"])
         self.assertEqual(self.gate.state("SELECT points FROM strikes"), [{"points": 1}])
+
+    def test_a_sixteenth_of_the_bytes_is_the_floor_of_the_whole_estimate(self):
+        self.provider.answer = lambda call: call.reply({"choices": []})
+        token = self.gate.user()
+        self.gate.chat(token, "hi")  # 57 bytes without its spaces
+        self.gate.chat(token, [{"type": "text", "text": "four"},
+                               {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}])
+        self.assertEqual(self.gate.charges(), [(4, 0, "estimated"), (2001, 0, "estimated")])

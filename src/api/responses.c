@@ -6,8 +6,6 @@
 
 #include <inttypes.h>
 
-enum { LEAST_OUTPUT_TOKENS = 16 };
-
 static const struct media_place part_media[] = {
     {"input_image", NULL, "image_url", MEDIA_IMAGE},
     {"computer_screenshot", NULL, "image_url", MEDIA_IMAGE},
@@ -138,7 +136,6 @@ static void read_request(struct reader *reader)
     reader_setting(reader, text, "verbosity");
     content_read_envelope(reader, reader_get(reader, text, "format"));
     options_read_limit(reader, "max_output_tokens", NULL);
-    reader->request->least_output = LEAST_OUTPUT_TOKENS;
     options_read_generation(reader);
 }
 

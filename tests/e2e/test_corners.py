@@ -25,3 +25,10 @@ class Corners(Case):
         self.gate.chat(token, [{"type": "text", "text": "four"},
                                {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}])
         self.assertEqual(self.gate.charges(), [(4, 0, "estimated"), (2001, 0, "estimated")])
+
+    def test_a_response_gets_the_tiers_output_limit_however_low(self):
+        self.answer_responses()
+        for name in ("max_output_tokens", "default_output_tokens"):
+            answer = self.gate.send(self.gate.user(name, **{name: 10}), RESPONSES, {"model": "m", "input": "hi"})
+            self.assertEqual((answer.verdict, answer.warnings), ("ok", ""))
+        self.assertEqual([seen.json["max_output_tokens"] for seen in self.provider.seen], [10, 10])

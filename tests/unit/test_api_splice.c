@@ -65,7 +65,7 @@ TEST(each_target_gets_its_own_body)
 TEST(a_thinking_budget_stays_under_the_limit)
 {
     struct sample sample = {0};
-    assert_int_equal(sample_read(&sample, RESPONSES, BODY("'input':''"))->least_output, 16);
+    assert_int_equal(sample_read(&sample, RESPONSES, BODY("'input':''"))->least_output, 0);
     assert_int_equal(sample_read(&sample, MESSAGES, HI("'thinking':{'type':'adaptive'}"))->least_output, 0);
     assert_int_equal(sample_read(&sample, MESSAGES, THINKING("2000", "8000"))->least_output, 1025);
     struct request_target target = {TEXT("m"), 2001, "max_completion_tokens", true};

@@ -180,9 +180,6 @@ bool demand_prepare(struct call *call, const struct request_size *size)
         (party_counts_money(&dealings->party) && !require_prices(call))) {
         return false;
     }
-    /* Ids all have one length, so without this a conversation that goes on by reference would look like fuzzing. */
-    struct conduct *conduct = &dealings->errand.ticket.conduct;
-    conduct->prompt_chars = number_add(conduct->prompt_chars, referred);
     struct demand *demand = &dealings->errand.ticket.demand;
     *demand = output_demand(call);
     for (size_t i = 0; i < call->candidate_count; i++) {

@@ -105,6 +105,18 @@ static bool step_screen_and_score(struct call *call)
     return passes;
 }
 
+/* Ids all have one length, so a conversation that goes on by reference would look like fuzzing. This stands in for the
+ * length of the text behind them, and differs as they do. */
+static int64_t referred_chars(const struct request *request)
+{
+    int64_t chars = 0;
+    for (size_t i = 0; i < request->reference_count; i++) {
+        struct digest digest = digest_pair(TEXT("reference"), request->references[i]);
+        chars += digest.bytes[0] << 8 | digest.bytes[1];
+    }
+    return chars;
+}
+
 /* 5 and 6. Signals, sanction and budget, in one transaction. */
 static bool step_signals_and_budget(struct call *call)
 {
@@ -112,7 +124,7 @@ static bool step_signals_and_budget(struct call *call)
     struct conduct *conduct = &call->dealings->errand.ticket.conduct;
     struct request_size size = request_measure(&call->request);
     conduct->has_newest = size.has_newest;
-    conduct->prompt_chars = size.prompt_chars;
+    conduct->prompt_chars = size.prompt_chars + referred_chars(&call->request);
     conduct->newest_chars = size.newest_chars;
     conduct->model = call->model;
     if (size.has_newest && (signals->spam_repeats != NO_LIMIT || signals->fuzz_run != NO_LIMIT)) {

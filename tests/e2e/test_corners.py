@@ -32,3 +32,15 @@ class Corners(Case):
             answer = self.gate.send(self.gate.user(name, **{name: 10}), RESPONSES, {"model": "m", "input": "hi"})
             self.assertEqual((answer.verdict, answer.warnings), ("ok", ""))
         self.assertEqual([seen.json["max_output_tokens"] for seen in self.provider.seen], [10, 10])
+
+    def test_going_on_by_reference_is_no_fuzzing_but_varying_one_turn_is(self):
+        self.answer_responses()
+        token = self.gate.user(fuzz_run=3)
+
+        def warnings(text, previous):
+            body = {"model": "m", "input": text, "previous_response_id": previous and f"resp_{previous:03}"}
+            answer = self.gate.send(token, RESPONSES, body)
+            self.assertEqual(answer.verdict, "ok")
+            return answer.warnings
+        self.assertEqual([warnings("continue", n or None) for n in range(6)], [""] * 6)
+        self.assertEqual([warnings(f"try {n}", 1) for n in range(4)], ["", "", "", "fuzzing"])

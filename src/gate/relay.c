@@ -70,7 +70,9 @@ static void meter(const struct attempt *attempt, bool background)
     const struct grant *grant = &errand->ticket.verdict.grant;
     struct ledger_row *row = &errand->row;
     struct settlement *settlement = &errand->ticket.settlement;
-    row->metering = is_free(attempt) ? METERING_NONE : summary->reported ? METERING_REPORTED : METERING_ESTIMATED;
+    /* A plain answer to a background call comes before the work, so any usage in it is not final. */
+    bool reported = summary->reported && (!background || call->outcome.streaming);
+    row->metering = is_free(attempt) ? METERING_NONE : reported ? METERING_REPORTED : METERING_ESTIMATED;
     bool estimated = row->metering == METERING_ESTIMATED;
     if (estimated && (demand->strict || background || attempt->end == TRANSFER_TIMED_OUT)) {
         row->usage = grant->unknown_usage;

@@ -44,3 +44,9 @@ class Corners(Case):
             return answer.warnings
         self.assertEqual([warnings("continue", n or None) for n in range(6)], [""] * 6)
         self.assertEqual([warnings(f"try {n}", 1) for n in range(4)], ["", "", "", "fuzzing"])
+
+    def test_a_queued_response_that_reports_zero_usage_is_not_free(self):
+        self.answer_responses(0, 0)
+        body = {"model": "m", "input": "a" * 400, "background": True, "max_output_tokens": 300}
+        self.gate.send(self.gate.user(allow_unbounded="provider_state"), RESPONSES, body)
+        self.assertEqual(self.gate.charges(), [(100, 300, "estimated")])

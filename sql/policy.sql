@@ -85,7 +85,9 @@ CREATE TABLE tokens (
   -- INSERT INTO tokens(hash, user) VALUES (sha3('a-long-random-secret'), 'alice');
   id INTEGER PRIMARY KEY AUTOINCREMENT,
   hash ANY NOT NULL UNIQUE
-    CONSTRAINT "hash is sha3('the token'), never the token itself" CHECK (typeof(hash) = 'blob' AND length(hash) = 32),
+    CONSTRAINT "hash is sha3('the token'), never the token itself" CHECK (typeof(hash) = 'blob' AND length(hash) = 32)
+    CONSTRAINT "the token is not empty: was a shell variable unset?"
+      CHECK (hash <> x'a7ffc6f8bf1ed76651c14756a061d662f580ff4de43b49fa82d80a4b80f8434a'),
   user TEXT NOT NULL REFERENCES users,
   label TEXT,
   -- UTC, such as '2030-12-31' (the start of that day) or '2030-12-31 18:00'.

@@ -98,6 +98,7 @@ STATEMENTS = [
 
     ("INSERT INTO users(name, tier) VALUES ('bob', 'permium')", "users.tier: no such tier"),
     ("INSERT INTO users(name, team) VALUES ('bob', 'blue')", "users.team: no such team"),
+    ("INSERT INTO tokens(hash, user) VALUES (sha3(''), 'alice')", "the token is not empty"),
     ("INSERT INTO tokens(hash, user) VALUES (sha3('b'), 'bob')", "tokens.user: no such user"),
     ("INSERT INTO tokens(hash, user, end_user_tier) VALUES (sha3('b'), 'app', 'x')", "tokens.end_user_tier: no such"),
     ("INSERT INTO end_users(owner, name) VALUES ('bob', 'p')", "end_users.owner: no such user"),

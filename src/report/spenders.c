@@ -1,5 +1,5 @@
-/* An aggregate function does the grouping and the ranking here. With a million users, GROUP BY and ORDER BY take five
- * times as long, and an index would tax every call for the sake of one page. */
+/* An aggregate function does the grouping and the ranking here. With a million users, GROUP BY and ORDER BY take
+ * several times as long, and an index would tax every call for the sake of one page. */
 #include "report/spenders.h"
 
 #include <stdlib.h>
@@ -24,26 +24,42 @@ static void replace_least(struct spender *heap, struct spender newcomer)
     heap[at] = newcomer;
 }
 
-static void finish_user(struct spenders *spenders)
+/* Backwards, so that where spend rises with the name, most of them need not enter the heap. */
+static void admit_candidates(struct spenders *spenders)
 {
-    char *free_name = spenders->current.name;
-    spenders->all += spenders->current.calls > 0;
-    if (spenders->current.calls > 0 && is_less(&spenders->top[0], &spenders->current)) {
-        free_name = spenders->top[0].name;
-        replace_least(spenders->top, spenders->current);
+    while (spenders->candidate_count > 0) {
+        struct spender *candidate = &spenders->candidates[--spenders->candidate_count];
+        if (is_less(&spenders->top[0], candidate)) {
+            char *free_name = spenders->top[0].name;
+            replace_least(spenders->top, *candidate);
+            candidate->name = free_name;
+        }
     }
-    spenders->current = (struct spender){.name = free_name};
+}
+
+/* The user whose rows are being read is the next candidate. Returns the one after it. */
+static struct spender *finish_user(struct spenders *spenders)
+{
+    struct spender *user = &spenders->candidates[spenders->candidate_count];
+    spenders->all += user->calls > 0;
+    spenders->candidate_count += user->calls > 0 && is_less(&spenders->top[0], user);
+    if (spenders->candidate_count == SPENDERS_CANDIDATES) {
+        admit_candidates(spenders);
+    }
+    user = &spenders->candidates[spenders->candidate_count];
+    *user = (struct spender){.name = user->name};
+    return user;
 }
 
 static void take_row(sqlite3_context *context, int count, sqlite3_value **columns)
 {
     (void)count;
     struct spenders *spenders = sqlite3_user_data(context);
-    struct spender *current = &spenders->current;
+    struct spender *current = &spenders->candidates[spenders->candidate_count];
     struct text user = {.data = sqlite3_value_blob(columns[0])};
     user.size = user.data ? (size_t)number_min(sqlite3_value_bytes(columns[0]), PARTY_NAME_BYTES) : 0;
     if (user.size > 0 && !text_equal(user, (struct text){current->name, current->name_size})) {
-        finish_user(spenders);
+        current = finish_user(spenders);
         memcpy(current->name, user.data, user.size);
         current->name_size = user.size;
     }
@@ -55,6 +71,7 @@ static void take_row(sqlite3_context *context, int count, sqlite3_value **column
 static void take_end(sqlite3_context *context)
 {
     finish_user(sqlite3_user_data(context));
+    admit_candidates(sqlite3_user_data(context));
 }
 
 static int compare_highest_first(const void *first, const void *second)
@@ -71,7 +88,9 @@ void spenders_rank(struct spenders *spenders, struct database *ledger, int64_t d
     for (size_t i = 0; i < SPENDERS_MOST; i++) {
         spenders->top[i] = (struct spender){.nanos = -1, .name = spenders->names[i]};
     }
-    spenders->current.name = spenders->names[SPENDERS_MOST];
+    for (size_t i = 0; i < SPENDERS_CANDIDATES; i++) {
+        spenders->candidates[i].name = spenders->names[SPENDERS_MOST + i];
+    }
     if (sqlite3_create_function(ledger->handle, "rank_spender", 4, SQLITE_UTF8 | SQLITE_DIRECTONLY, spenders, NULL,
                                 take_row, take_end) != SQLITE_OK) {
         database_fail(ledger, SQLITE_NOMEM, "out of memory");

@@ -5,6 +5,7 @@
 #include "limits/party.h"
 
 #define SPENDERS_MOST 100
+#define SPENDERS_CANDIDATES 1000
 
 /* The name that the daily sums give to all callers without a token. */
 #define SPENDERS_VISITORS "ip:*"
@@ -23,8 +24,9 @@ struct spenders {
     int64_t all; /* how many users were charged for a call that day */
 
     /* Private. */
-    struct spender current;
-    char names[SPENDERS_MOST + 1][PARTY_NAME_BYTES];
+    struct spender candidates[SPENDERS_CANDIDATES];
+    size_t candidate_count;
+    char names[SPENDERS_MOST + SPENDERS_CANDIDATES][PARTY_NAME_BYTES];
 };
 
 /* Fills in zeroed `spenders` from state.db, in one pass. A failure is left in `ledger`. */

@@ -180,7 +180,7 @@ struct survey *survey_open(const struct report_source *source, enum survey_depth
     survey->now = clock_now();
     clock_update_calendar(&survey->calendar, survey->now);
     if (database_open(&survey->ledger, source->directory, &state_schema, sql_report_queries, DATABASE_READ) &&
-        database_script(&survey->ledger, "PRAGMA temp_store = MEMORY") && find_shared(survey) &&
+        database_script(&survey->ledger, "PRAGMA temp_store = MEMORY; PRAGMA cache_size = 64") && find_shared(survey) &&
         read_positions(survey, survey->shared, survey->shared_count) && read_bans(survey, depth) &&
         (depth == SURVEY_SHARED || read_users(survey)) && database_begin(&survey->ledger, false)) {
         return survey;

@@ -1,0 +1,67 @@
+"""A headless Chromium, driven through ChromeDriver's WebDriver protocol."""
+import base64
+import contextlib
+import http.client
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+
+from harness import accepts, free_port, wait_for
+
+FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+         "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--no-proxy-server",
+         "--hide-scrollbars", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+         *(["--no-sandbox"] if os.geteuid() == 0 else [])]
+
+
+class Browser(contextlib.ExitStack):
+    def __enter__(self):
+        self.port, self.session = free_port(), ""
+        home = self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        driver = subprocess.Popen(["chromedriver", f"--port={self.port}"], env=dict(os.environ, HOME=home, TMPDIR=home),
+                                  stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True)
+        self.callback(driver.wait)
+        self.callback(os.killpg, driver.pid, signal.SIGKILL)
+        try:
+            wait_for(lambda: accepts(("127.0.0.1", self.port)), 60, "chromedriver")
+            wanted = {"goog:chromeOptions": {"binary": shutil.which("chromium"), "args": FLAGS},
+                      "goog:loggingPrefs": {"browser": "ALL"}}
+            self.session = "/" + self.command("", capabilities={"alwaysMatch": wanted})["sessionId"]
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def command(self, path, /, **body):
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)) as connection:
+            connection.request("POST", f"/session{self.session}{path}", json.dumps(body))
+            response = connection.getresponse()
+            value = json.load(response)["value"]
+        assert response.status == 200, value
+        return value
+
+    def devtools(self, method, **params):
+        return self.command("/goog/cdp/execute", cmd=method, params=params)
+
+    def visit(self, url, width, scheme):
+        self.devtools("Emulation.setDeviceMetricsOverride", width=width, height=800, deviceScaleFactor=1, mobile=False)
+        self.devtools("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
+        self.command("/url", url=url)
+
+    def evaluate(self, expression):
+        return self.command("/execute/sync", script=f"return {expression}", args=[])
+
+    def complaints(self):
+        """What the console has logged since the last call, such as what the security policy blocked."""
+        return [entry["message"] for entry in self.command("/se/log", type="browser")]
+
+    def screenshot(self, path, until="body"):
+        """Saves the page from its top to the end of an element."""
+        width, height = self.evaluate(f"[innerWidth, document.querySelector('{until}').getBoundingClientRect().bottom]")
+        clip = {"x": 0, "y": 0, "width": width, "height": height + 14, "scale": 1}
+        shot = self.devtools("Page.captureScreenshot", clip=clip, captureBeyondViewport=True)
+        with open(path, "wb") as file:
+            file.write(base64.b64decode(shot["data"]))

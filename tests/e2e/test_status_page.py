@@ -3,6 +3,7 @@ import base64
 import sqlite3
 
 from browser import Browser
+from cluster import ClusterCase
 from harness import completion, slow, wait_for
 from reports import ODD_NAMES, ReportCase, rows_of, text_of
 
@@ -99,6 +100,20 @@ class Content(ReportCase):
         for path in ("/admin", "/metrics"):
             self.assertEqual(self.gate.send(self.admin, path).verdict, "503 unavailable")
         self.assertIn("cannot make a report", self.gate.logged())
+
+
+class SeveralMachines(ClusterCase):
+    def test_budgets_and_bans_are_those_of_all_machines(self):
+        token = self.gate.user(daily_tokens=1000)
+        admin = self.gate.user("operator")
+        self.gate.sql("UPDATE tokens SET admin = 1 WHERE user = 'operator'")
+        here, there = self.machines(2)
+        here.chat(token), there.chat(token), there.chat(token)
+        there.run("ban", "alice")
+        page = here.send(admin, "/admin").body.decode()
+        self.assertEqual(rows_of(page, "users")[0][:3], ["alice banned alice-tier", "1", "90 of 1,000 9%"])
+        self.assertEqual([row[0] for row in rows_of(page, "bans")], ["alice"])
+        self.assertIn(b"\ntollgate_bans 1\n", here.send(admin, "/metrics").body)
 
 
 class InChromium(ReportCase):

@@ -40,9 +40,13 @@ static struct text read_checked(const char *path, const struct digest *key, stru
     return memcmp(check.bytes, file->data, sizeof check.bytes) == 0 ? contents : (struct text){0};
 }
 
+/* On a file of its own, because every running service holds a lock on the directory. */
 static void take_turn(struct cache *cache)
 {
-    cache->lock = open(cache->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct buffer path = {0};
+    buffer_format(&path, "%s/rules.lock", cache->directory);
+    cache->lock = path.failed ? -1 : open(buffer_string(&path), O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0660);
+    buffer_free(&path);
     instant deadline = clock_steady() + MOST_WAIT;
     while (cache->lock >= 0 && flock(cache->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
            clock_steady() < deadline) {

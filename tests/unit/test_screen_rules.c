@@ -3,28 +3,30 @@
 #include "unit.h"
 
 #include "base/buffer.h"
+#include "screen/cache.h"
 
 #include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 static char directory[] = "/tmp/tollgate-rules-XXXXXX";
 
-static glob_t list_files(void)
+static glob_t list_matches(const char *name)
 {
-    char pattern[sizeof directory + 2];
+    char pattern[sizeof directory + 16];
     glob_t files = {0};
-    assert_true(snprintf(pattern, sizeof pattern, "%s/*", directory) > 0);
+    assert_true(snprintf(pattern, sizeof pattern, "%s/%s", directory, name) > 0);
     glob(pattern, 0, NULL, &files); // NOLINT(concurrency-mt-unsafe)
     return files;
 }
 
 static int empty_directory(__attribute__((unused)) void **fixture)
 {
-    glob_t files = list_files();
+    glob_t files = list_matches("*");
     for (size_t i = 0; i < files.gl_pathc; i++) {
         unlink(files.gl_pathv[i]);
     }
@@ -35,7 +37,7 @@ static int empty_directory(__attribute__((unused)) void **fixture)
 /* Counts the files written since the last call, which leaves all of them dated 1970. */
 static size_t count_written(size_t *total)
 {
-    glob_t files = list_files();
+    glob_t files = list_matches("*.cache");
     size_t written = 0;
     for (size_t i = 0; i < files.gl_pathc; i++) {
         struct stat status;
@@ -103,10 +105,22 @@ TEST(no_rules_and_no_usable_cache_are_no_fault)
     rules_release(rules);
 }
 
+TEST(compiling_leaves_the_lock_on_the_directory_to_the_state_store)
+{
+    struct cache cache = {.directory = directory};
+    struct buffer file = {0};
+    assert_null(cache_load(&cache, &(struct digest){0}, &file).data);
+    int home = open(directory, O_RDONLY | O_CLOEXEC);
+    assert_int_equal(flock(home, LOCK_SH | LOCK_NB), 0);
+    close(home);
+    cache_close(&cache);
+    buffer_free(&file);
+}
+
 TEST(a_damaged_cache_file_is_replaced)
 {
     compile_and_check(&WORD(RULE_MASK, "owl"), 1, "an ‹owl›", NULL);
-    glob_t files = list_files();
+    glob_t files = list_matches("*.cache");
     assert_int_equal(files.gl_pathc, 1);
     const off_t offsets[] = {0, 20, 32, 33, 40, 500};
     for (size_t i = 0; i < 2 * (sizeof offsets / sizeof *offsets); i++) {
@@ -148,6 +162,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(faulty_rules_are_named_with_or_without_the_cache, empty_directory),
         cmocka_unit_test_teardown(no_rules_and_no_usable_cache_are_no_fault, empty_directory),
+        cmocka_unit_test_teardown(compiling_leaves_the_lock_on_the_directory_to_the_state_store, empty_directory),
         cmocka_unit_test_teardown(a_damaged_cache_file_is_replaced, empty_directory),
         cmocka_unit_test_teardown(an_edit_to_a_long_word_list_recompiles_little_and_leaves_nothing_stale,
                                   empty_directory),

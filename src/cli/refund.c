@@ -42,10 +42,7 @@ struct refund {
 
 static void add_payer(struct party *party, struct account_id id, bool prepaid)
 {
-    struct member *member = party_add(party, id);
-    member->budgets[BUDGET_CREDIT] = prepaid ? 0 : NO_LIMIT;
-    /* A ticket slides each window by its member's span, and we do not know the tier's. */
-    member->window = CLOCK_LONGEST;
+    party_add(party, id)->budgets[BUDGET_CREDIT] = prepaid ? 0 : NO_LIMIT;
 }
 
 /* The accounts that the call was charged to, whatever the policy says by now. */

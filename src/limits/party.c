@@ -28,7 +28,7 @@ struct member *party_add(struct party *party, struct account_id id)
 {
     assert(party->count < PARTY_MOST && id.owner.size <= PARTY_NAME_BYTES && id.name.size <= PARTY_NAME_BYTES);
     struct member *member = &party->members[party->count++];
-    *member = (struct member){.id = id, .max_requests = NO_LIMIT, .window = MINUTE, .concurrent = NO_LIMIT};
+    *member = (struct member){.id = id, .max_requests = NO_LIMIT, .window = CLOCK_LONGEST, .concurrent = NO_LIMIT};
     for (int budget = 0; budget < BUDGETS; budget++) {
         member->budgets[budget] = NO_LIMIT;
     }

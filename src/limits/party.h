@@ -58,7 +58,7 @@ struct account_names {
 /* A party with no members, no ladder and no signals. */
 struct party party_empty(void);
 
-/* Adds a member without limits, and returns it. */
+/* Adds a member without limits, whose window forgets nothing, and returns it. */
 struct member *party_add(struct party *party, struct account_id id);
 
 /* Whether other callers draw on it too. */

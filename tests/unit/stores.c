@@ -229,6 +229,7 @@ struct party stores_party(const char *user)
     party.ladder = (struct ladder){3, 5, HOUR, 10, DAY, 10 * MINUTE};
     party.scores = true;
     party_add(&party, (struct account_id){.kind = ACCOUNT_USER, .name = text_of(user)})->gated = true;
+    party.members[0].window = MINUTE;
     party_add(&party, (struct account_id){.kind = ACCOUNT_SERVICE});
     return party;
 }

@@ -1,9 +1,12 @@
 #include "base/log.h"
 
+#include "base/text.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 enum { LINE_BYTES = 4096 }; /* a write of this size to a pipe is never interleaved with another */
 
@@ -12,6 +15,21 @@ static bool with_times;
 void log_with_times(void)
 {
     with_times = true;
+}
+
+/* Returns the new length. */
+static size_t replace_controls(char *line)
+{
+    size_t size = 0;
+    for (struct text rest = text_of(line); rest.size > 0;) {
+        utf8proc_int32_t point;
+        utf8proc_ssize_t taken = utf8proc_iterate((const uint8_t *)rest.data, (utf8proc_ssize_t)rest.size, &point);
+        struct text shown = taken > 0 && !text_is_control(point) ? (struct text){rest.data, (size_t)taken} : TEXT("?");
+        memmove(line + size, shown.data, shown.size);
+        size += shown.size;
+        rest = text_from(rest, taken > 0 ? (size_t)taken : 1);
+    }
+    return size;
 }
 
 void log_line(const char *format, ...)
@@ -23,12 +41,7 @@ void log_line(const char *format, ...)
     va_start(arguments, format);
     (void)vsnprintf(line + start, sizeof line - (size_t)start, format, arguments);
     va_end(arguments);
-    size_t size = 0;
-    for (; line[size] != '\0'; size++) {
-        if ((unsigned char)line[size] < ' ' || line[size] == '\x7F') {
-            line[size] = '?';
-        }
-    }
+    size_t size = replace_controls(line);
     line[size++] = '\n';
     if (write(STDERR_FILENO, line, size) < 0) {
         return; /* there is nowhere left to report it */

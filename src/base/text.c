@@ -67,6 +67,14 @@ bool text_is_utf8(struct text text)
     return true;
 }
 
+bool text_is_control(int32_t point)
+{
+    enum { ZERO_WIDTH_NON_JOINER = 0x200C, ZERO_WIDTH_JOINER = 0x200D };
+    utf8proc_category_t category = utf8proc_category(point);
+    return category == UTF8PROC_CATEGORY_CC || category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP ||
+           (category == UTF8PROC_CATEGORY_CF && point != ZERO_WIDTH_NON_JOINER && point != ZERO_WIDTH_JOINER);
+}
+
 bool text_to_number(struct text text, int64_t *number)
 {
     int64_t value = 0;

@@ -60,6 +60,10 @@ struct text text_split(struct text *rest, char separator);
 /* Whether it is well-formed UTF-8: no overlong forms, no surrogates, nothing above U+10FFFF. */
 bool text_is_utf8(struct text text);
 
+/* Whether a character controls a terminal, breaks a line, reorders text or is invisible, and so must not be shown as it
+ * is. The two joiners are not: they are part of the spelling of Persian, of Indic scripts and of emoji. */
+bool text_is_control(int32_t point);
+
 /* Reads a whole decimal number without a sign. False if it is anything else, or too large. */
 bool text_to_number(struct text text, int64_t *number);
 

@@ -5,23 +5,13 @@
 #include <stdio.h>
 #include <utf8proc.h>
 
-enum { NON_JOINER = 0x200C, JOINER = 0x200D };
-
-/* The two joiners are part of Persian and Indic spelling, and of emoji. */
-static bool is_control(utf8proc_int32_t point)
-{
-    utf8proc_category_t category = utf8proc_category(point);
-    return category == UTF8PROC_CATEGORY_CC || category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP ||
-           (category == UTF8PROC_CATEGORY_CF && point != NON_JOINER && point != JOINER);
-}
-
 size_t terminal_add(struct buffer *out, struct text text)
 {
     size_t width = 0;
     while (text.size > 0) {
         utf8proc_int32_t point;
         utf8proc_ssize_t size = utf8proc_iterate((const uint8_t *)text.data, (utf8proc_ssize_t)text.size, &point);
-        if (size > 0 && !is_control(point)) {
+        if (size > 0 && !text_is_control(point)) {
             buffer_add(out, (struct text){text.data, (size_t)size});
             width += (size_t)utf8proc_charwidth(point);
         } else {

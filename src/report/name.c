@@ -3,16 +3,6 @@
 #include <ctype.h>
 #include <utf8proc.h>
 
-enum { ZERO_WIDTH_NON_JOINER = 0x200C, ZERO_WIDTH_JOINER = 0x200D };
-
-/* The two joiners are part of the spelling of Persian, of Indic scripts and of emoji. */
-static bool is_hidden(utf8proc_int32_t point)
-{
-    utf8proc_category_t category = utf8proc_category(point);
-    return category == UTF8PROC_CATEGORY_CC || category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP ||
-           (category == UTF8PROC_CATEGORY_CF && point != ZERO_WIDTH_NON_JOINER && point != ZERO_WIDTH_JOINER);
-}
-
 /* Moves the first character of `rest` to `out`. `backslash` is how the format writes one. */
 static void move_character(struct buffer *out, struct text *rest, const char *backslash)
 {
@@ -21,7 +11,7 @@ static void move_character(struct buffer *out, struct text *rest, const char *ba
     if (size <= 0) {
         buffer_format(out, "%sx%02X", backslash, (unsigned char)rest->data[0]);
         size = 1;
-    } else if (is_hidden(point)) {
+    } else if (text_is_control(point)) {
         buffer_format(out, point > 0xFFFF ? "%sU%08X" : "%su%04X", backslash, (unsigned)point);
     } else {
         buffer_add(out, (struct text){rest->data, (size_t)size});

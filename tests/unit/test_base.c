@@ -5,8 +5,11 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/digest.h"
+#include "base/log.h"
 #include "limits/account.h"
 #include "policy/caller.h"
+
+#include <unistd.h>
 
 TEST(utf8_is_checked_wherever_the_fault_lies)
 {
@@ -49,6 +52,19 @@ TEST(any_bytes_make_a_valid_json_string)
     buffer_add_json(&out, (struct text){0});
     assert_text_equal(buffer_text(&out), "\"\\\"\\n\\u0000\xEF\xBF\xBDt\xC3\xA9\"null");
     buffer_free(&out);
+}
+
+TEST(a_log_line_is_one_line_of_plain_text)
+{
+    int ends[2];
+    int saved = dup(STDERR_FILENO);
+    assert_int_equal(pipe(ends), 0);
+    dup2(ends[1], STDERR_FILENO);
+    log_line("%s", "a\nb\x1B[\xC2\x85\xE2\x80\xA8\xFF \xC3\xA9");
+    dup2(saved, STDERR_FILENO);
+    char line[64] = "";
+    assert_true(read(ends[0], line, sizeof line - 1) > 0);
+    assert_string_equal(line, "tollgate: a?b?[??? \xC3\xA9\n");
 }
 
 TEST(a_quota_spares_small_calls_and_gets_everything_back)
@@ -144,6 +160,7 @@ int main(void)
         cmocka_unit_test(utf8_is_checked_wherever_the_fault_lies),
         cmocka_unit_test(numbers_and_money_are_written_exactly),
         cmocka_unit_test(any_bytes_make_a_valid_json_string),
+        cmocka_unit_test(a_log_line_is_one_line_of_plain_text),
         cmocka_unit_test(a_quota_spares_small_calls_and_gets_everything_back),
         cmocka_unit_test(a_token_is_hashed_as_the_shell_does),
         cmocka_unit_test(days_follow_the_zone_through_changes_of_time),

@@ -136,7 +136,7 @@ static void remove_cache(const char *directory)
 {
     struct buffer pattern = {0};
     glob_t files;
-    buffer_format(&pattern, "%s/rules-*.cache", directory);
+    buffer_format(&pattern, "%s/rules*", directory);
     if (glob(buffer_string(&pattern), 0, NULL, &files) == 0) { // NOLINT(concurrency-mt-unsafe)
         for (size_t i = 0; i < files.gl_pathc; i++) {
             unlink(files.gl_pathv[i]);

@@ -53,7 +53,7 @@ static void unpack_account(struct account *account, struct text value)
     account->standing.ban_until = unpack_number(&value);
     account->standing.observed = unpack_number(&value) != 0;
     account->standing.by_hand = unpack_number(&value) != 0;
-    account->running = unpack_number(&value);
+    account->running = (int64_t)unpack_count(&value, INT32_MAX);
     account->refused_seconds = unpack_number(&value);
     account->last_refused_second = unpack_number(&value);
     account->credit_alerted_at = unpack_number(&value);

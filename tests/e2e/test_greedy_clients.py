@@ -6,8 +6,8 @@ import resource
 import threading
 import time
 
-from harness import CHAT, SANITIZED, at_once, chat_body, completion, delta, event, ordinary_answer, slow, unsanitized
-from harness import usage, wait_for
+from harness import (CHAT, SANITIZED, at_once, chat_body, completion, delta, event, ordinary_answer, slow, unsanitized,
+                     usage, wait_for)
 from mischief import MIB, Direct, FaultCase, memory
 
 BODY = json.dumps(chat_body()).encode()

@@ -35,6 +35,16 @@ class Money(Case):
         self.assertEqual(self.gate.chat(self.gate.user(daily_usd=1), model="other").verdict, "400 model_not_priced")
         self.assertEqual(self.gate.chat(self.gate.user("bob"), model="other").verdict, "ok")
 
+    def test_a_price_is_for_one_spelling_and_zero_is_a_price(self):
+        self.gate.sql("INSERT INTO models(name, upstream, input_usd_per_mtok, output_usd_per_mtok)"
+                      " VALUES ('*', 'main', NULL, NULL), ('gratis', 'main', 0, 0)")
+        token = self.gate.user(daily_usd=1)
+        for model in ("m-2026-01-01", "M", "m:online"):
+            self.assertEqual(self.gate.chat(token, model=model).verdict, "400 model_not_priced")
+        self.provider.answer = lambda call: call.reply(completion(10 ** 6, 0))
+        self.assertEqual([self.gate.chat(token, model=model).verdict for model in ("m", "m", "gratis")],
+                         ["ok", "402 budget_exhausted", "ok"])
+
     def test_cached_tokens_pay_their_own_price_and_count_a_tenth(self):
         self.gate.sql("UPDATE models SET cached_usd_per_mtok = 0.5")
         body = completion(900, 10)

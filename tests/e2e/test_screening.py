@@ -34,6 +34,7 @@ class Screening(Case):
         history = [{"role": "user", "content": "moonberry"}, {"role": "assistant", "content": "no"},
                    {"role": "user", "content": "sorry"}]
         self.assertEqual({self.gate.chat(token, messages=history).verdict for _ in range(8)}, {"400 content_rejected"})
+        self.assertIn("at index 0", self.gate.chat(token, messages=history).json["error"]["message"])
         self.assertEqual(self.gate.state("SELECT points FROM strikes WHERE points > 0"), [])
         self.assertEqual({self.gate.chat(token, "moonberry").verdict for _ in range(8)}, {"400 content_rejected"})
         self.assertEqual(self.gate.state("SELECT points FROM strikes WHERE points > 0"), [{"points": 1}])

@@ -5,7 +5,7 @@ import resource
 import sqlite3
 import time
 
-from harness import at_once, completion, ordinary_answer, slow, wait_for
+from harness import at_once, completion, ordinary_answer, slow, unsanitized, wait_for
 from mischief import MIB, FaultCase
 
 UNAVAILABLE = "503 unavailable"
@@ -127,6 +127,7 @@ class Damaged(StoreCase):
             self.assertEqual((done.returncode, os.path.getsize(path)), (1, len(content)))
             self.assertRegex(done.stderr, "state.db.*restore it from a backup")
 
+    @unsanitized("records carry no checksum, and a sum of garbled numbers may wrap")
     def test_garbled_records_crash_nothing(self):
         generator, database = random.Random(1), self.connect()
         self.gate.sql("UPDATE tiers SET max_requests = 1000, tokens_per_minute = 100000, daily_usd = 100")
@@ -151,7 +152,8 @@ class PinnedLog(StoreCase):
     def pin_and_grow(self):
         """The bulk stands in for the many calls that it would take."""
         reader, writer = self.connect(), self.connect()
-        writer.executescript("PRAGMA wal_autocheckpoint = 0; PRAGMA synchronous = OFF; CREATE TABLE bulk(bytes)")
+        writer.executescript("PRAGMA wal_autocheckpoint = 0; PRAGMA synchronous = OFF; PRAGMA secure_delete = OFF;"
+                             "CREATE TABLE bulk(bytes)")
         reader.executescript("BEGIN; SELECT count(*) FROM ledger")
         for _ in range(self.size):
             writer.execute("REPLACE INTO bulk(rowid, bytes) VALUES (1, randomblob(?))", [MIB])

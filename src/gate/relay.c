@@ -4,6 +4,7 @@
 
 #include "gate/attempt.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 /* A key shorter than this is a placeholder, which an error could hold by chance. */
@@ -170,6 +171,7 @@ static bool conclude(const struct attempt *attempt)
 
 bool relay_call(struct call *call)
 {
+    assert(call->candidate_count > 0);
     bool background = call->request.background;
     struct attempt attempt = {.call = call};
     for (size_t i = 0; i < call->candidate_count; i++) {

@@ -51,7 +51,7 @@ static bool refuse_size(struct call *call, int64_t most)
                   "The request is larger than the limit of %" PRId64 " bytes. Send less at once.", most);
 }
 
-bool body_read(struct call *call)
+static bool read_all(struct call *call)
 {
     int64_t most = call->caller.snapshot->settings.max_body_bytes;
     struct buffer *body = &call->body;
@@ -79,6 +79,22 @@ bool body_read(struct call *call)
                       reading.size);
     }
     return true;
+}
+
+bool body_read(struct call *call)
+{
+    if (call->entered) {
+        return read_all(call);
+    }
+    /* An app takes no slot until its body has named the person, so `concurrent` cannot keep it from filling the pool.
+     */
+    struct service *service = call->service;
+    bool read = ++service->unnamed <= (service->capacity + 1) / 2
+                    ? read_all(call)
+                    : refuse(&call->refusal, REFUSAL_UNAVAILABLE, NULL,
+                             "The gateway is waiting for all the bodies from apps that it can. Try again in a moment.");
+    service->unnamed--;
+    return read;
 }
 
 void body_explain_shortage(struct call *call)

@@ -38,6 +38,7 @@ struct service {
     size_t capacity; /* how many requests may be served at once */
     atomic_size_t running;
     atomic_size_t visitors;
+    atomic_size_t unnamed;           /* requests of apps whose bodies are being read, and that hold no slot yet */
     atomic_size_t draining;          /* requests that wait for the end of a body that will not be used */
     atomic_size_t memory;            /* held by large requests and answers */
     atomic_size_t user_memory[4096]; /* the same by a hash of the user's name */

@@ -8,7 +8,7 @@ import time
 
 from harness import (CHAT, SANITIZED, at_once, chat_body, completion, delta, event, ordinary_answer, slow, unsanitized,
                      usage, wait_for)
-from mischief import MIB, Direct, FaultCase, memory
+from mischief import MIB, Direct, FaultCase, app_token, memory
 
 BODY = json.dumps(chat_body()).encode()
 
@@ -47,6 +47,13 @@ class SmallPool(FaultCase):
             self.direct(token, len(BODY))
             wait_for(lambda: self.gate.logged().count(" refused ") == count)
         self.assertEqual(self.gate.chat(self.token).verdict, "ok")
+
+    def test_nor_does_an_app_that_stalls_before_it_names_its_people(self):
+        app = app_token(self.gate, concurrent=1)
+        for count in range(1, 13):
+            self.direct(app, len(BODY))
+            wait_for(lambda: self.gate.logged().count(" refused ") >= count - 4)
+        wait_for(lambda: self.gate.chat(self.token).verdict == "ok", 5, "a call to pass")
 
     @slow
     def test_bodies_that_stall_or_trickle_and_a_reader_that_stalls_meet_a_deadline(self):

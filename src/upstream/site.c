@@ -197,6 +197,11 @@ static struct handle *new_handle(const struct site *site, X509_STORE *trust)
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    if (!site->secure) {
+        /* Local model servers close a connection that has been idle for five seconds. A call that arrives just then
+         * looks as if it had been read, and cannot be sent again. Without TLS a new connection costs little. */
+        curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, 3L);
+    }
     curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)RECEIVE_BYTES);
     curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close_socket);

@@ -3,7 +3,7 @@ import contextlib
 import itertools
 import resource
 
-from harness import CHAT, at_once, chat_body, completion, event, ordinary_answer, usage, wait_for
+from harness import CHAT, at_once, chat_body, completion, event, usage, wait_for
 from mischief import FaultCase, LeveredCase, app_token, descriptors
 
 RESPONSE = {"id": "resp_1", "output": [{"id": "msg_1"}], "usage": {"input_tokens": 10, "output_tokens": 20}}
@@ -100,7 +100,7 @@ class Allocations(LeveredCase):
 class Descriptors(FaultCase):
     def test_with_none_left_calls_fail_for_free_and_then_work_again(self):
         token, worker = self.gate.user(), self.gate.workers[0]
-        self.provider.answer = lambda call: (ordinary_answer(call), setattr(call, "close_connection", True))
+        self.provider.answer = lambda call: call.reply(completion(), headers=[("Connection", "close")])
         self.assertEqual(self.gate.chat(token).verdict, "ok")
         limits = resource.prlimit(worker.pid, resource.RLIMIT_NOFILE)
         self.addCleanup(resource.prlimit, worker.pid, resource.RLIMIT_NOFILE, limits)

@@ -106,6 +106,12 @@ class KeptConnections(UpstreamCase):
             self.assert_ends("ok", PAID, stream=stream)
         self.assertEqual(len(peers), 1)
 
+    def test_one_idle_for_nearly_five_seconds_is_kept_only_under_tls(self):
+        first = self.keep_a_connection()
+        time.sleep(4.2)
+        same = self.keep_a_connection().client_address == first.client_address
+        self.assertEqual(same, isinstance(first.connection, ssl.SSLSocket))
+
     def test_one_closed_while_idle_is_replaced(self):
         self.keep_a_connection().connection.shutdown(socket.SHUT_RDWR)
         self.assert_ends("ok", PAID)

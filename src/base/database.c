@@ -251,7 +251,8 @@ bool database_open(struct database *database, const char *directory, const struc
     /* A path that is cut short here is too long for check_access as well. */
     (void)snprintf(database->path, sizeof database->path, "%s/%s", directory, schema->file);
     if (!check_access(database, directory, mode) ||
-        !check(database, sqlite3_open_v2(database->path, &database->handle, flags[mode] | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI, NULL))) {
+        !check(database, sqlite3_open_v2(database->path, &database->handle,
+                                         flags[mode] | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI, NULL))) {
         return false;
     }
     sqlite3_busy_handler(database->handle, wait_for_lock, database);

@@ -1,7 +1,8 @@
 """Who is let in, how policy edits take hold, and what is never kept."""
 import glob
+import threading
 
-from harness import CHAT, PROVIDER_KEY, Case, completion, wait_for
+from harness import CHAT, PROVIDER_KEY, Case, chat_body, completion, delta, event, wait_for
 
 
 class Tokens(Case):
@@ -70,3 +71,44 @@ class Tokens(Case):
                 stored += f.read()
         for secret in [token, PROVIDER_KEY, "my private question"]:
             self.assertNotIn(secret.encode(), stored)
+
+
+class Revocation(Case):
+    workers = 4
+
+    def test_a_revoked_token_fails_on_every_worker_and_a_running_stream_does_not_revive_it(self):
+        token, release = self.gate.user(), threading.Event()
+        self.assertEqual({self.gate.chat(token).verdict for _ in range(8)}, {"ok"})
+
+        def pieces():
+            yield delta("before")
+            release.wait(20)
+            yield event("[DONE]")
+        self.provider.answer = lambda call: call.stream(pieces())
+        connection = self.gate.open(token, CHAT, chat_body(stream=True))
+        self.addCleanup(connection.close)
+        stream = connection.getresponse()
+        self.gate.sql("UPDATE tokens SET revoked = 1")
+        release.set()
+        self.assertIn(b"[DONE]", stream.read())
+        self.assertEqual({self.gate.chat(token).verdict for _ in range(8)}, {"401 invalid_token"})
+
+
+class KnownToHaveRoom(Case):
+    """Such a caller's small body is read before the store is asked. The store must still have the last word."""
+
+    def test_a_ban_or_a_lower_rate_holds_at_once_and_comes_before_a_fault_in_the_body(self):
+        for number, body in enumerate([chat_body(), b"{"]):
+            banned, limited = self.gate.user(f"b{number}"), self.gate.user(f"l{number}")
+            self.assertEqual([self.gate.chat(token).verdict for token in (banned, limited)], ["ok", "ok"])
+            self.gate.run("ban", f"b{number}")
+            self.gate.sql(f"UPDATE users SET max_requests = 1 WHERE name = 'l{number}'")
+            self.assertEqual([self.gate.send(token, CHAT, body).verdict for token in (banned, limited)],
+                             ["403 banned", "429 rate_limited"])
+        self.assertEqual(len(self.provider.seen), 4)
+
+    def test_a_refused_body_takes_a_slot_and_leaves_nothing_running(self):
+        token = self.gate.user(max_requests=3, concurrent=1)
+        bodies = [chat_body(), b"{", chat_body(), chat_body()]
+        self.assertEqual([self.gate.send(token, CHAT, body).verdict for body in bodies],
+                         ["ok", "400 invalid_request", "ok", "429 rate_limited"])

@@ -168,6 +168,16 @@ STORE_TEST(a_refused_person_costs_its_app_no_slot)
     assert_int_equal(ticket.verdict.positions[2].spent[BUDGET_DAILY_TOKENS], 1);
 }
 
+STORE_TEST(requests_at_one_instant_each_take_a_slot)
+{
+    struct party party = stores_party("u");
+    party.members[0].max_requests = 10;
+    for (int i = 0; i < 100; i++) {
+        struct ticket ticket = stores_ticket(&party);
+        assert_int_equal(stores_run(test, &ticket, STEP_ENTER), i < 10 ? REFUSAL_NONE : REFUSAL_RATE_LIMITED);
+    }
+}
+
 STORE_TEST(counts_and_passes_take_a_slot_and_no_lease)
 {
     struct party party = stores_party("u");
@@ -324,6 +334,7 @@ int main(void)
         cmocka_unit_test(thinking_needs_its_room),
         cmocka_unit_test(tokens_per_minute_slide_and_tell_the_exact_wait),
         cmocka_unit_test(a_refused_person_costs_its_app_no_slot),
+        cmocka_unit_test(requests_at_one_instant_each_take_a_slot),
         cmocka_unit_test(counts_and_passes_take_a_slot_and_no_lease),
         cmocka_unit_test(each_alert_is_raised_once_a_period_and_anew_after_a_top_up),
         cmocka_unit_test(a_refund_counts_once_whatever_became_of_the_lease),

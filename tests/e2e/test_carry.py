@@ -83,7 +83,7 @@ class Switching(CarryCase):
             self.addCleanup(self.gate.open(self.alice, CHAT, chat_body(max_tokens=100)).close)
             wait_for(lambda: self.provider.seen, what="the call")
             self.switch(self.gate, url, *options)
-            self.assertEqual(used(self.gate, self.alice), 104 * number)
+            self.assertEqual(used(self.gate, self.alice), (5 + 100) * number)  # a sixteenth of 74 bytes, and the limit
             self.provider.answer = lambda call: call.reply(RESPONSE)
             answer = respond(self.gate, self.bob, previous_response_id="resp_1")
             self.assertEqual((answer.verdict, answer.warnings), ("ok", "throttled"))

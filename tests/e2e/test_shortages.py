@@ -2,6 +2,7 @@
 import contextlib
 import itertools
 import resource
+import socket
 
 from harness import CHAT, at_once, chat_body, completion, event, usage, wait_for
 from mischief import FaultCase, LeveredCase, app_token, descriptors
@@ -108,6 +109,8 @@ class Descriptors(FaultCase):
         self.assertEqual(self.gate.chat(token).verdict, "502 upstream_error")  # on the connection that nginx kept
         self.assertEqual(self.last_charge(), (0, 0, "none"))
         waiting = [self.enterContext(contextlib.closing(self.gate.open(token, CHAT, chat_body()))) for _ in range(20)]
+        # nginx may get all of those through the one connection that it has.
+        self.enterContext(socket.socket(socket.AF_UNIX)).connect(self.gate.sockets[0])
         wait_for(lambda: "cannot take another connection: Too many open files" in self.gate.logged())
         resource.prlimit(worker.pid, resource.RLIMIT_NOFILE, (descriptors(worker) + 25, limits[1]))
         self.assertLessEqual({connection.getresponse().status for connection in waiting}, {200, 502})

@@ -20,10 +20,13 @@ static void tidy(struct service *service)
     snapshot_release(snapshot);
     sites_trim(service->sites);
     audit_summarise(&service->audit);
-    /* malloc keeps what a burst has freed, unless it is asked. */
-    if (service->running == 0) {
-        malloc_trim(0);
-    }
+}
+
+/* malloc keeps what a burst has freed, unless it is asked. */
+static void return_memory(struct service *service)
+{
+    (void)service;
+    malloc_trim(0);
 }
 
 static void send_alerts(struct service *service)
@@ -121,9 +124,10 @@ static bool start_serving(struct service *service, const struct snapshot *snapsh
         service->rulebook = rulebook_open(service->directory, NULL);
         if (!service->rulebook || !rulebook_refresh(service->rulebook) ||
             !start_chore(service, follow_rules, 200 * MILLISECOND) || !start_chore(service, tidy, SECOND) ||
-            !start_chore(service, send_alerts, 250 * MILLISECOND)) {
+            !start_chore(service, send_alerts, 250 * MILLISECOND) || !start_chore(service, return_memory, 5 * SECOND)) {
             return false;
         }
+        return_memory(service);
     }
     /* Under CGI this is when the calls of processes that died give back their slots. */
     state_tend(service->state);

@@ -46,7 +46,7 @@ struct service {
     pthread_mutex_t lock; /* over `stopping` */
     pthread_cond_t stop;
     bool stopping;
-    struct chore chores[4];
+    struct chore chores[5];
     size_t chore_count;
 };
 

@@ -104,8 +104,8 @@ static struct task *requeue(struct task_list *waiting, struct task *tasks)
 
 static void lead(struct state *state)
 {
-    /* Under load this lets the other runnable threads join the batch, which cuts a request's cost by a third. Without
-     * load it would only hand the processor to some other program. */
+    /* Under load this lets the other runnable threads join the batch. Without load it would only hand the processor to
+     * some other program. */
     if (state->crowded) {
         sched_yield();
     }

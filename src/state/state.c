@@ -36,7 +36,7 @@ static bool open_parts(struct state *state, const struct state_options *options)
         !database_script(database,
                          options->full_durability ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL") ||
         !database_script(database, "PRAGMA journal_size_limit = 67108864; PRAGMA temp_store = MEMORY;"
-                                   "PRAGMA cache_size = -4096; PRAGMA secure_delete = OFF") ||
+                                   "PRAGMA cache_size = -1024; PRAGMA secure_delete = OFF") ||
         !wal_start(&state->wal, database, &state->turn, options->long_lived ? options->directory : NULL)) {
         log_line("%s", database->message);
         return false;

@@ -29,7 +29,7 @@ const char *command_default_directory(void)
 
 static int option_index(const struct command *command, struct text name)
 {
-    for (int i = 0; command && i < COMMAND_MOST_OPTIONS && command->options[i].name; i++) {
+    for (int i = 0; i < COMMAND_MOST_OPTIONS && command->options[i].name; i++) {
         if (text_is(name, command->options[i].name)) {
             return i;
         }
@@ -87,7 +87,7 @@ static bool read_option(struct invocation *invocation, struct words *words)
     struct text rest = text_of(word + strspn(word, "-"));
     struct text name = text_split(&rest, '=');
     bool joined = name.data[name.size] == '=';
-    int index = option_index(invocation->command, name);
+    int index = invocation->command ? option_index(invocation->command, name) : -1;
     if (index < 0 && !text_is(name, directory_option.name)) {
         log_line("unknown option %s; see tollgate %s%s--help", word,
                  invocation->command ? invocation->command->name : "", invocation->command ? " " : "");
@@ -108,6 +108,7 @@ static bool read_command(struct invocation *invocation, struct words *words)
     const char *first = *words->next++;
     const char *second = NULL;
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        assert(commands[i]);
         struct text rest = text_of(commands[i]->name);
         if (!text_is(text_split(&rest, ' '), first)) {
             continue;

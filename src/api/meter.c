@@ -8,6 +8,9 @@
 
 enum { LONGEST_ESCAPE = 6, NUMBER_BYTES = 64 };
 
+/* No dialect names a place this deep, so all that lies deeper means what this level does. */
+enum { LAST_LEVEL = 24 };
+
 const struct place meter_error[] = {
     {"message", MEANS_ERROR_MESSAGE, NULL},
     {"failed_generation", MEANS_OUTPUT, NULL},
@@ -176,7 +179,7 @@ static const struct place *enter_member(struct observer *observer, const struct 
 static enum json_fault observe(void *context, const struct json_token *token)
 {
     struct observer *observer = context;
-    const struct level *around = &observer->levels[token->depth];
+    const struct level *around = &observer->levels[token->depth < LAST_LEVEL ? token->depth : LAST_LEVEL];
     if (token->kind == JSON_KEY) {
         observer->next = enter_member(observer, around->place, token->raw);
     } else if (token->kind == JSON_END) {
@@ -186,8 +189,9 @@ static enum json_fault observe(void *context, const struct json_token *token)
         if (place) {
             see_value(observer, place->meaning, token);
         }
-        if (token->kind & (JSON_ARRAY | JSON_OBJECT)) {
-            observer->levels[token->depth + 1] = (struct level){place, token->kind == JSON_ARRAY};
+        size_t inner = token->depth + 1;
+        if (token->kind & (JSON_ARRAY | JSON_OBJECT) && inner <= LAST_LEVEL) {
+            observer->levels[inner] = (struct level){place, token->kind == JSON_ARRAY || inner == LAST_LEVEL};
         }
     }
     return JSON_SOUND;
@@ -196,7 +200,7 @@ static enum json_fault observe(void *context, const struct json_token *token)
 struct sighting meter_sight(struct meter *meter, struct text json, const struct place *members)
 {
     const struct place root = {.members = members};
-    struct level levels[JSON_SCAN_MOST_DEPTH + 1];
+    struct level levels[LAST_LEVEL + 1];
     levels[0] = (struct level){&root, true};
     struct observer observer = {meter, .sighting.counts = unknown_counts(), .iterations = unknown_counts(),
                                 .levels = levels};

@@ -41,7 +41,8 @@ static char *add_block(struct arena *arena, size_t size)
 
 void *arena_bytes(struct arena *arena, size_t size)
 {
-    if (size >= BLOCK_BYTES / 2 + 1 || BLOCK_BYTES == 0) {
+    /* What is large gets a block of its own, so that the rest of the current one is not wasted. */
+    if (size >= (arena->next ? BLOCK_BYTES / 2 : BLOCK_BYTES)) {
         return add_block(arena, size);
     }
     size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;

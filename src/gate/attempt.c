@@ -177,8 +177,9 @@ static void post(struct attempt *attempt, struct buffer *body)
     if (headers.size > 0 && !body->failed) {
         transfer->path = call->api->upstream_path;
         transfer->headers = &headers;
-        transfer->body = buffer_text(body);
+        transfer->body = body;
         transfer->silence = upstream->timeout;
+        transfer->streams = call->request.stream;
         transfer->watch = call->request.stream && upstream->abort_grace != NO_LIMIT ? call->exchange->departure : -1;
         attempt->end = transfer_run(attempt->site, transfer);
     } else if (fault.size > 0) {

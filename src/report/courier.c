@@ -94,7 +94,7 @@ static enum transfer_end post(struct sites *sites, const char *url, struct text 
     buffer_add(&slashes, text_from((struct text){url, strcspn(url, "?")}, site ? site_base(site).size : 0));
     struct transfer transfer = {.path = buffer_string(&slashes),
                                 .headers = &headers,
-                                .body = buffer_text(&body),
+                                .body = &body,
                                 .silence = HOOK_TIMEOUT,
                                 .receive = ignore_answer,
                                 .watch = -1,

@@ -15,7 +15,7 @@
 #define DOWN_FOR (10 * SECOND)
 
 /* Each idle handle keeps three descriptors. */
-enum { MOST_IDLE = 128, CONNECT_SECONDS = 10, RECEIVE_BYTES = 16384 };
+enum { MOST_IDLE = 128, CONNECT_SECONDS = 10 };
 
 /* More than the alerts that TLS sends as it closes, and less than the head of any request. */
 enum { FAREWELL_BYTES = 100 };
@@ -202,7 +202,6 @@ static struct handle *new_handle(const struct site *site, X509_STORE *trust)
          * looks as if it had been read, and cannot be sent again. Without TLS a new connection costs little. */
         curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, 3L);
     }
-    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)RECEIVE_BYTES);
     curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close_socket);
     curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, handle);

@@ -7,7 +7,7 @@
 /* A kept connection that the other side had already closed fails within a round trip. */
 #define STALE_WITHIN (2 * SECOND)
 
-enum { MOST_HEADERS = 64 };
+enum { MOST_HEADERS = 64, RECEIVE_BYTES = 16384, STREAM_RECEIVE_BYTES = 2048 };
 
 struct run {
     struct transfer *transfer;
@@ -18,6 +18,7 @@ struct run {
     bool timed_out;
     instant sent_at;
     instant heard_at;
+    curl_off_t body_size;
     curl_off_t uploaded;
 };
 
@@ -116,8 +117,9 @@ static bool configure(struct run *run, const struct site *site, struct curl_slis
                curl_easy_setopt(easy, CURLOPT_URL, buffer_string(&url)) == CURLE_OK;
     buffer_free(&url);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, count > 0 ? lines : NULL);
-    curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)transfer->body.size);
-    curl_easy_setopt(easy, CURLOPT_POSTFIELDS, transfer->body.data);
+    curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, run->body_size);
+    curl_easy_setopt(easy, CURLOPT_POSTFIELDS, buffer_text(transfer->body).data);
+    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)(transfer->streams ? STREAM_RECEIVE_BYTES : RECEIVE_BYTES));
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->fault);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, before_sending);
     curl_easy_setopt(easy, CURLOPT_PREREQDATA, run);
@@ -138,6 +140,9 @@ static bool wait_for_more(struct run *run)
     if (run->heard_at == 0 || uploaded > run->uploaded) {
         run->heard_at = now;
         run->uploaded = uploaded;
+    }
+    if (transfer->head.status != 0 && uploaded >= run->body_size) {
+        buffer_free(transfer->body);
     }
     instant silent_at = number_add(run->heard_at, transfer->silence);
     run->timed_out = now >= silent_at;
@@ -181,7 +186,7 @@ static enum transfer_end classify(const struct run *run, CURLcode result)
     }
     curl_off_t uploaded = 0;
     curl_easy_getinfo(run->handle->easy, CURLINFO_SIZE_UPLOAD_T, &uploaded);
-    bool all_written = number_max(uploaded, run->uploaded) >= (curl_off_t)run->transfer->body.size;
+    bool all_written = number_max(uploaded, run->uploaded) >= run->body_size;
     bool delivered = run->handle->closed_at != 0 && run->handle->delivered;
     bool sent = run->transfer->head.status != 0 ||
                 (run->connected && !was_stale(run) && (run->sent_before || delivered || all_written));
@@ -198,7 +203,7 @@ enum transfer_end transfer_run(struct site *site, struct transfer *transfer)
 {
     const char *fault = NULL;
     struct curl_slist lines[MOST_HEADERS];
-    struct run run = {.transfer = transfer, .handle = site_take_handle(site, &fault)};
+    struct run run = {transfer, site_take_handle(site, &fault), .body_size = (curl_off_t)transfer->body->size};
     enum transfer_end end = TRANSFER_UNSENT;
     transfer->head = (struct transfer_head){0};
     transfer->fault[0] = '\0';

@@ -24,8 +24,9 @@ struct transfer_head {
 struct transfer {
     const char *path;             /* after the site's base */
     const struct buffer *headers; /* lines, each ended by a NUL */
-    struct text body;
-    duration silence; /* how long the other side may say nothing; or NO_LIMIT */
+    struct buffer *body;          /* emptied once it has been sent and the answer has begun, which may go on for long */
+    duration silence;             /* how long the other side may say nothing; or NO_LIMIT */
+    bool streams; /* the answer should come in small pieces over a long time, so it gets a small buffer */
 
     /* Called with each piece of the answer's body, once `head` is set. False cuts the transfer. */
     bool (*receive)(struct transfer *transfer, struct text bytes);

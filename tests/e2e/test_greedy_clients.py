@@ -76,8 +76,9 @@ class SmallPool(FaultCase):
         self.assertIn((7, 8, "reported"), self.gate.charges())
 
 
-def picture(size):
-    return json.dumps(chat_body([{"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * size}}]))
+def picture(size, **fields):
+    part = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * size}}
+    return json.dumps(chat_body([part], **fields))
 
 
 class LargeBodies(FaultCase):
@@ -115,6 +116,28 @@ class LargeBodies(FaultCase):
         self.assertLessEqual(set(statuses), {200, 429} if self.size == 1 else {200, 429, 503})
         self.assertLess(peak, min(384 * self.size, 768) + 40)
         self.assertEqual(self.send(tokens[0], body), 200)
+
+
+class LongStreams(FaultCase):
+    def test_a_stream_that_has_begun_holds_no_copy_of_its_body(self):
+        token, body, release = self.gate.user(), picture(30 * MIB, stream=True).encode(), threading.Event()
+        self.addCleanup(release.set)
+
+        def pieces():
+            yield delta("first")
+            release.wait(120)
+            yield event("[DONE]")
+
+        def answer(call):
+            call.raw = call.json = None
+            self.provider.seen.clear()
+            call.stream(pieces())
+        self.provider.answer = answer
+        for _ in range(10):  # together they are more than one user's share of memory
+            connection = self.enterContext(contextlib.closing(self.gate.open(token, CHAT, body)))
+            response = connection.getresponse()
+            self.assertEqual(response.status, 200)
+            self.assertIn(b"first", response.readline())
 
 
 class PastTheLimits(FaultCase):

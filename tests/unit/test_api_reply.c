@@ -306,6 +306,34 @@ TEST(generate_makes_its_own_answer)
     }
 }
 
+static void add_nested(struct buffer *json, int depth, const char *core)
+{
+    for (int i = 0; i < depth; i++) {
+        buffer_add_string(json, i % 2 == 0 ? "{\"\":" : "[");
+    }
+    buffer_add_string(json, core);
+    for (int i = depth; i-- > 0;) {
+        buffer_add_string(json, i % 2 == 0 ? "}" : "]");
+    }
+}
+
+TEST(output_counts_at_any_depth_and_nothing_else_does)
+{
+    for (int depth = 0; depth < 500; depth++) {
+        struct sample sample = {0};
+        struct request *request = sample_read(&sample, MESSAGES, BODY("'messages':[]"));
+        buffer_add_string(&sample.out, "{\"other\":");
+        add_nested(&sample.out, depth, "{\"usage\":{\"output_tokens\":99},\"text\":\"not output\"}");
+        buffer_add_string(&sample.out, ",\"content\":[{\"input\":");
+        add_nested(&sample.out, depth, "{\"keys\":\"text\"}");
+        buffer_add_string(&sample.out, ",\"id\":\"not output\"}]}");
+        struct outcome outcome = receive(request, 200, buffer_text(&sample.out), SIZE_MAX, SIZE_MAX);
+        assert_string_equal(buffer_string(&outcome.summary), "whole estimated 0/2");
+        outcome_free(&outcome);
+        sample_free(&sample);
+    }
+}
+
 #define PROMPT "'one two three four'"
 #define TALK "'messages':[{'role':'user','content':" PROMPT "}]"
 
@@ -348,6 +376,7 @@ int main(void)
         cmocka_unit_test(a_closing_event_may_lack_its_blank_line),
         cmocka_unit_test(a_large_event_leaves_no_memory_behind_and_one_past_the_quota_stops_the_reading),
         cmocka_unit_test(ids_are_bounded_and_the_responses_own_is_kept),
+        cmocka_unit_test(output_counts_at_any_depth_and_nothing_else_does),
         cmocka_unit_test(a_break_is_told_in_the_apis_own_shape),
         cmocka_unit_test(generate_makes_its_own_answer),
         cmocka_unit_test(the_echo_is_a_whole_answer_within_the_limit),

@@ -176,11 +176,11 @@ struct digest request_fingerprint(const struct request *request)
     struct digester digester;
     digest_begin(&digester);
     for (size_t i = 0; i < request->passage_count; i++) {
-        digest_add(&digester, request->passages[i].text);
+        digest_add_quickly(&digester, request->passages[i].text);
     }
     for (struct json_value *value = request->details->root, *end = json_after(value); value < end; value++) {
         if (value->marks & MARK_OPAQUE) {
-            digest_add(&digester, (struct text){value->data, value->size});
+            digest_add_quickly(&digester, (struct text){value->data, value->size});
         }
     }
     return digest_end(&digester);

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <sys/random.h>
 
+enum { LONG_FIELD = 8192 };
+
 static EVP_MD *sha3;
 
 void digest_begin(struct digester *digester)
@@ -21,6 +23,16 @@ void digest_add(struct digester *digester, struct text field)
     uint64_t size = htole64(field.size);
     SHA256_Update(&digester->context, &size, sizeof size);
     SHA256_Update(&digester->context, field.data, field.size);
+}
+
+void digest_add_quickly(struct digester *digester, struct text field)
+{
+    static const char key[32] = "Any fixed key makes it a hash...";
+    unsigned char tag[16];
+    bool condensed =
+        field.size >= LONG_FIELD && EVP_Q_mac(NULL, "POLY1305", NULL, NULL, NULL, key, sizeof key,
+                                              (const unsigned char *)field.data, field.size, tag, sizeof tag, NULL);
+    digest_add(digester, condensed ? (struct text){(const char *)tag, sizeof tag} : field);
 }
 
 struct digest digest_end(struct digester *digester)

@@ -19,6 +19,9 @@ void digest_begin(struct digester *digester);
 /* Adds one field. Its length is hashed too, so that ("ab", "c") differs from ("a", "bc"). */
 void digest_add(struct digester *digester, struct text field);
 
+/* The same, and several times faster for a long field. Two that collide can be made on purpose, never by chance. */
+void digest_add_quickly(struct digester *digester, struct text field);
+
 struct digest digest_end(struct digester *digester);
 
 struct digest digest_pair(struct text first, struct text second);

@@ -93,6 +93,27 @@ TEST(a_token_is_hashed_as_the_shell_does)
     assert_string_equal(digits, "3a985da74fe225b2045c172d6bd390bd855f086e3e9d525b46bfe24511431532");
 }
 
+static struct digest quick_digest(struct text field)
+{
+    struct digester digester;
+    digest_begin(&digester);
+    digest_add_quickly(&digester, field);
+    return digest_end(&digester);
+}
+
+TEST(every_byte_of_a_long_field_and_its_length_count_in_a_quick_digest)
+{
+    static char bytes[10000];
+    const struct digest whole = quick_digest((struct text){bytes, sizeof bytes});
+    for (size_t at = 0; at < sizeof bytes; at++) {
+        bytes[at] = 1;
+        assert_memory_not_equal(quick_digest((struct text){bytes, sizeof bytes}).bytes, whole.bytes, sizeof whole);
+        bytes[at] = 0;
+        assert_memory_not_equal(quick_digest((struct text){bytes, at}).bytes, whole.bytes, sizeof whole);
+    }
+    assert_memory_equal(quick_digest((struct text){bytes, sizeof bytes}).bytes, whole.bytes, sizeof whole);
+}
+
 TEST(days_follow_the_zone_through_changes_of_time)
 {
     static const struct {
@@ -163,6 +184,7 @@ int main(void)
         cmocka_unit_test(a_log_line_is_one_line_of_plain_text),
         cmocka_unit_test(a_quota_spares_small_calls_and_gets_everything_back),
         cmocka_unit_test(a_token_is_hashed_as_the_shell_does),
+        cmocka_unit_test(every_byte_of_a_long_field_and_its_length_count_in_a_quick_digest),
         cmocka_unit_test(days_follow_the_zone_through_changes_of_time),
         cmocka_unit_test(addresses_count_by_host_or_by_network),
         cmocka_unit_test(records_read_back_what_was_packed_and_survive_anything_else),

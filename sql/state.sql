@@ -42,11 +42,11 @@ CREATE TABLE user_days (
   user TEXT NOT NULL,
   end_user TEXT NOT NULL,
   model TEXT NOT NULL,
-  requests INTEGER NOT NULL,
-  input INTEGER NOT NULL,
-  cached INTEGER NOT NULL,
-  output INTEGER NOT NULL,
-  cost INTEGER NOT NULL,
+  requests INTEGER,
+  input INTEGER,
+  cached INTEGER,
+  output INTEGER,
+  cost INTEGER,
   PRIMARY KEY (day, user, end_user, model)
 ) WITHOUT ROWID;
 CREATE INDEX end_user_days ON user_days(day) WHERE end_user <> '';
@@ -57,11 +57,11 @@ CREATE TABLE model_days (
   listed_model TEXT NOT NULL,
   upstream TEXT NOT NULL,
   metering INTEGER NOT NULL,
-  requests INTEGER NOT NULL,
-  input INTEGER NOT NULL,
-  cached INTEGER NOT NULL,
-  output INTEGER NOT NULL,
-  cost INTEGER NOT NULL,
+  requests INTEGER,
+  input INTEGER,
+  cached INTEGER,
+  output INTEGER,
+  cost INTEGER,
   PRIMARY KEY (day, listed_model, upstream, metering)
 ) WITHOUT ROWID;
 

@@ -21,7 +21,9 @@ VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16);
 DELETE FROM calls WHERE metering < 2 AND metering = 0 AND request = ?1;
 
 -- name: settle_call
-UPDATE calls SET upstream = ?3, status = ?4, duration = ?5, input = ?6, cached = ?7, cache_write = ?8, output = ?9,
+-- Any error rolls back the whole transaction. OR FAIL, with no NOT NULL on the sums that the triggers update, spares
+-- SQLite copying pages so as to undo this statement alone.
+UPDATE OR FAIL calls SET upstream = ?3, status = ?4, duration = ?5, input = ?6, cached = ?7, cache_write = ?8, output = ?9,
                  cost = ?10, metering = ?11
 WHERE metering < 2 AND metering = ?1 AND request = ?2;
 

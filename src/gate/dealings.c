@@ -68,7 +68,7 @@ static bool visit_store(struct call *call, unsigned steps)
     steps |= call->postponed ? STEP_ENTER : 0;
     enum store_result result = call->store_failed ? STORE_FAILED : errand_run(call->service->state, errand, steps);
     if (call->postponed) {
-        foresight_release(call->postponed);
+        foresight_release(&call->service->foresight, call->postponed);
         call->postponed = NULL;
     }
     if (result == STORE_DONE) {

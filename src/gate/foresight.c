@@ -12,15 +12,17 @@ struct foresight_entry *foresight_claim(struct foresight *foresight, const struc
 {
     uint64_t hash = hash_of(party);
     struct foresight_entry *entry = &foresight->entries[hash % COUNT_OF(foresight->entries)];
-    if (++entry->claimed <= entry->room && entry->caller == hash >> 32) {
+    bool has_room = ++entry->claimed <= (entry->caller == hash >> 32 ? entry->room : 1);
+    if (++foresight->claims <= foresight->most_claims && has_room) {
         return entry;
     }
-    foresight_release(entry);
+    foresight_release(foresight, entry);
     return NULL;
 }
 
-void foresight_release(struct foresight_entry *entry)
+void foresight_release(struct foresight *foresight, struct foresight_entry *entry)
 {
+    foresight->claims--;
     entry->claimed--;
 }
 

@@ -146,6 +146,7 @@ struct service *service_open(const char *directory, enum service_mode mode, size
     service->mode = mode;
     service->directory = directory;
     service->capacity = capacity;
+    service->foresight.most_claims = capacity / 8;
     service->sites = sites;
     audit_begin(&service->audit);
     pthread_condattr_t steady;

@@ -88,12 +88,12 @@ class Direct:
     """A request straight to the FastCGI socket, as from a web server that buffers nothing."""
     BEGIN, END, PARAMS, STDIN, STDOUT = 1, 3, 4, 5, 6
 
-    def __init__(self, path, token, uri=CHAT, method="POST", length=0):
+    def __init__(self, path, token, uri=CHAT, method="POST", length=0, **more):
         self.socket = socket.socket(socket.AF_UNIX)
         self.socket.settimeout(60)
         self.socket.connect(path)
         variables = {"REQUEST_METHOD": method, "REQUEST_URI": uri, "REMOTE_ADDR": "127.0.0.1",
-                     "CONTENT_LENGTH": str(length), "HTTP_X_API_KEY": token or ""}
+                     "CONTENT_LENGTH": str(length), "HTTP_X_API_KEY": token or "", **more}
         self.record(self.BEGIN, struct.pack(">H6x", 1))
         self.record(self.PARAMS, "".join(f"{len(k):c}{len(v):c}{k}{v}" for k, v in variables.items()).encode())
         self.record(self.PARAMS, b"")

@@ -20,8 +20,8 @@ class SmallPool(FaultCase):
         self.addCleanup(self.release.set)
         self.provider.answer = lambda call: (call.json.get("held") and self.release.wait(60), ordinary_answer(call))
 
-    def direct(self, token, length):
-        return self.enterContext(contextlib.closing(Direct(self.gate.sockets[0], token, length=length)))
+    def direct(self, token, length, **more):
+        return self.enterContext(contextlib.closing(Direct(self.gate.sockets[0], token, length=length, **more)))
 
     def hold(self, token, count):
         goal = len(self.provider.seen) + count
@@ -53,6 +53,15 @@ class SmallPool(FaultCase):
         for count in range(1, 13):
             self.direct(app, len(BODY))
             wait_for(lambda: self.gate.logged().count(" refused ") >= count - 4)
+        wait_for(lambda: self.gate.chat(self.token).verdict == "ok", 5, "a call to pass")
+
+    def test_nor_does_one_that_names_them_in_a_header(self):
+        app, people = app_token(self.gate, concurrent=1), [f"person-{n}" for n in range(12)]
+        for person in people:
+            self.assertEqual(self.gate.chat(app, headers={"X-Tollgate-User": person}).verdict, "ok")
+        for count, person in enumerate(people, 1):
+            self.direct(app, len(BODY), HTTP_X_TOLLGATE_USER=person)
+            wait_for(lambda: self.gate.logged().count("code=too_many_concurrent") >= count - 2)
         wait_for(lambda: self.gate.chat(self.token).verdict == "ok", 5, "a call to pass")
 
     @slow

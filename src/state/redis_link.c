@@ -282,6 +282,17 @@ redisReply *redis_link_exchange(struct redis_link *link, instant deadline, bool 
     return reply;
 }
 
+redisReply *redis_link_ask(struct redis_link *link, instant deadline)
+{
+    redisReply *reply = redis_link_exchange(link, deadline, false);
+    if (reply && reply->type != REDIS_REPLY_ARRAY) {
+        redis_link_fail(link, "does not answer as Redis does");
+        freeReplyObject(reply);
+        return NULL;
+    }
+    return reply;
+}
+
 void redis_link_close(struct redis_link *link)
 {
     hang_up(link);

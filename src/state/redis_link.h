@@ -43,6 +43,9 @@ void redis_link_end_command(struct redis_link *link);
  * something that the caller must know, only an answer or the deadline ends the doubt. */
 redisReply *redis_link_exchange(struct redis_link *link, instant deadline, bool decides);
 
+/* The same for commands that decide nothing, and whose reply must be an array. */
+redisReply *redis_link_ask(struct redis_link *link, instant deadline);
+
 /* Sets `fault` to "Redis at PLACE " and these words. Returns false. */
 bool redis_link_fail(struct redis_link *link, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

@@ -11,11 +11,9 @@
 #include "sql.h"
 #include "state/home.h"
 #include "state/overlay.h"
-#include "state/redis_link.h"
+#include "state/redis_records.h"
 
 #include <stdlib.h>
-
-#define PREFIX "tollgate:"
 
 /* How long a machine that stalls in its turn holds up the others. One that overruns it asks for more next time. */
 #define SHORTEST_TURN (250 * MILLISECOND)
@@ -64,18 +62,6 @@ static void call_script(struct redis_store *self, const char *operation)
     redis_link_add(&self->link, (struct text){self->session, sizeof self->session});
 }
 
-/* NULL unless the reply is an array. */
-static redisReply *ask(struct redis_store *self, instant deadline)
-{
-    redisReply *reply = redis_link_exchange(&self->link, deadline, false);
-    if (reply && reply->type != REDIS_REPLY_ARRAY) {
-        redis_link_fail(&self->link, "does not answer as Redis does");
-        freeReplyObject(reply);
-        return NULL;
-    }
-    return reply;
-}
-
 /* A head starts with the time of the first commit that Redis has, so a change of it means that data was lost. */
 static bool note_birth(struct redis_store *self, struct text head, instant deadline)
 {
@@ -112,7 +98,7 @@ static redisReply *request_missing(struct passage *passage, bool waits)
     if (waits) {
         /* Sent with the load, so that the turn passes on without a round trip. It times out if the holder has died. */
         redis_link_add(link, TEXT("BLPOP"));
-        redis_link_add(link, TEXT(PREFIX "bell"));
+        redis_link_add(link, TEXT(REDIS_PREFIX "bell"));
         redis_link_add(link, TEXT("0.5"));
         redis_link_end_command(link);
     }
@@ -121,10 +107,10 @@ static redisReply *request_missing(struct passage *passage, bool waits)
     redis_link_add_number(link, waits);
     for (const struct overlay_entry *entry = passage->self->overlay.first; entry; entry = entry->next) {
         if (entry->missing) {
-            redis_link_add_joined(link, TEXT(PREFIX), entry->key);
+            redis_link_add_joined(link, TEXT(REDIS_PREFIX), entry->key);
         }
     }
-    return ask(passage->self, passage->transaction->deadline);
+    return redis_link_ask(&passage->self->link, passage->transaction->deadline);
 }
 
 /* In Redis a value has its expiry before it. */
@@ -232,7 +218,7 @@ static void add_change(struct redis_link *link, const struct overlay_entry *entr
     if (entry->value.data) {
         pack_number(&expiry, entry->expires);
     }
-    redis_link_add_joined(link, TEXT(PREFIX), entry->key);
+    redis_link_add_joined(link, TEXT(REDIS_PREFIX), entry->key);
     redis_link_add_joined(link, packed(&expiry), entry->value);
     if (entry->expires == NEVER && entry->key.data[0] == SPACE_ACCOUNT) {
         redis_link_add(link, TEXT(""));
@@ -401,68 +387,20 @@ static enum store_result transact(struct store *store, struct transaction *trans
     return tidy ? result : STORE_UNKNOWN;
 }
 
-static void visit_record(const redisReply *key, const redisReply *stored, store_visitor *visit, void *context)
-{
-    struct text value = redis_link_text(stored);
-    if (value.data && text_starts(redis_link_text(key), PREFIX)) {
-        instant expires = unpack_number(&value);
-        visit(context, text_from(redis_link_text(key), strlen(PREFIX)), value, expires);
-    }
-}
-
-static bool visit_keys(struct redis_store *self, const redisReply *keys, instant deadline, store_visitor *visit,
-                       void *context)
-{
-    if (keys->elements == 0) {
-        return true;
-    }
-    redis_link_add(&self->link, TEXT("MGET"));
-    for (size_t i = 0; i < keys->elements; i++) {
-        redis_link_add(&self->link, redis_link_text(keys->element[i]));
-    }
-    redisReply *values = ask(self, deadline);
-    bool whole = values && values->elements == keys->elements;
-    for (size_t i = 0; whole && i < keys->elements; i++) {
-        visit_record(keys->element[i], values->element[i], visit, context);
-    }
-    freeReplyObject(values);
-    return whole;
-}
-
-static bool scan(struct redis_store *self, char space, instant deadline, store_visitor *visit, void *context)
-{
-    const char pattern[] = {space, '*'};
-    redisReply *page = NULL;
-    bool going = true;
-    do {
-        redis_link_add(&self->link, TEXT("SCAN"));
-        redis_link_add(&self->link, page ? redis_link_text(page->element[0]) : TEXT("0"));
-        redis_link_add(&self->link, TEXT("MATCH"));
-        redis_link_add_joined(&self->link, TEXT(PREFIX), (struct text){pattern, sizeof pattern});
-        redis_link_add(&self->link, TEXT("COUNT"));
-        redis_link_add(&self->link, TEXT("1000"));
-        freeReplyObject(page);
-        page = ask(self, deadline);
-        going = page && page->elements == 2 && visit_keys(self, page->element[1], deadline, visit, context);
-    } while (going && !text_is(redis_link_text(page->element[0]), "0"));
-    freeReplyObject(page);
-    return going;
-}
-
 static bool list(struct store *store, enum record_space space, instant deadline, store_visitor *visit, void *context)
 {
     struct redis_store *self = (struct redis_store *)store;
     const char letter = (char)space;
     self->fault = self->link.fault;
     if (!records_listed(letter)) {
-        return scan(self, letter, deadline, visit, context);
+        return redis_records_scan(&self->link, letter, deadline, visit, context);
     }
     call_script(self, "list");
     redis_link_add(&self->link, (struct text){&letter, 1});
-    redisReply *reply = ask(self, deadline);
+    redisReply *reply = redis_link_ask(&self->link, deadline);
     bool done = reply && reply->elements > 0 && note_birth(self, redis_link_text(reply->element[0]), deadline);
     for (size_t i = 2; done && i < reply->elements; i += 2) {
-        visit_record(reply->element[i - 1], reply->element[i], visit, context);
+        redis_records_visit(reply->element[i - 1], reply->element[i], visit, context);
     }
     freeReplyObject(reply);
     return done;

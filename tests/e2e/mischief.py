@@ -88,10 +88,10 @@ class Direct:
     """A request straight to the FastCGI socket, as from a web server that buffers nothing."""
     BEGIN, END, PARAMS, STDIN, STDOUT = 1, 3, 4, 5, 6
 
-    def __init__(self, path, token, uri=CHAT, method="POST", length=0, **more):
-        self.socket = socket.socket(socket.AF_UNIX)
+    def __init__(self, address, token, uri=CHAT, method="POST", length=0, **more):
+        self.socket = socket.socket(socket.AF_UNIX if isinstance(address, str) else socket.AF_INET)
         self.socket.settimeout(60)
-        self.socket.connect(path)
+        self.socket.connect(address)
         variables = {"REQUEST_METHOD": method, "REQUEST_URI": uri, "REMOTE_ADDR": "127.0.0.1",
                      "CONTENT_LENGTH": str(length), "HTTP_X_API_KEY": token or "", **more}
         self.record(self.BEGIN, struct.pack(">H6x", 1))

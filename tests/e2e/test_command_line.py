@@ -1,11 +1,13 @@
 """The basics of the command line: help, mistakes, init, and what serve does about its socket and its files."""
+import contextlib
 import glob
 import os
 import pathlib
 import socket
 import unittest
 
-from harness import Gate, Provider
+from harness import Gate, Provider, accepts, free_port, wait_for
+from mischief import Direct
 
 
 class CommandLine(unittest.TestCase):
@@ -87,6 +89,14 @@ class CommandLine(unittest.TestCase):
         self.gate.start()
         self.assert_refused(self.serve, 1, self.socket, "in use")
         self.assertEqual(self.gate.send(None, "/healthz").status, 200)
+
+    def test_a_port_is_served_and_left_to_its_owner(self):
+        port = free_port()
+        self.gate.workers.append(self.gate.spawn("serve", "--listen", f"127.0.0.1:{port}"))
+        wait_for(lambda: accepts(("127.0.0.1", port)))
+        self.assert_refused(["serve", "--listen", f"127.0.0.1:{port}"], 1, str(port), "in use")
+        with contextlib.closing(Direct(("127.0.0.1", port), None, "/healthz", "GET")) as client:
+            self.assertRegex(client.finish(), b"^Status: 200 ")
 
     def test_a_file_in_the_sockets_place_is_kept(self):
         pathlib.Path(self.socket).write_text("mine")

@@ -51,3 +51,9 @@ class EndUsers(Case):
         self.assertEqual([self.gate.chat(token, user="p1", model=model).verdict for model in ("m", "dear")],
                          ["ok", "404 model_not_found"])
         self.assertEqual(self.provider.seen[0].limit, 700)
+
+    def test_a_name_that_cannot_be_kept_is_refused_and_takes_a_slot_of_the_apps(self):
+        token = self.gate.user("app", max_requests=2)
+        self.gate.sql("UPDATE tokens SET end_user_tier = 'free'")
+        answers = [self.gate.chat(token, headers={"X-Tollgate-User": name}) for name in ("x" * 257, "\xff", "p")]
+        self.assertEqual([answer.verdict for answer in answers], ["400 invalid_request"] * 2 + ["429 rate_limited"])

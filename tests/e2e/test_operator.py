@@ -87,6 +87,10 @@ class Mistakes(Operator):
         self.refused("'mian'", "refund", "--since", "1h", "--upstream", "mian")
         self.refused("--since", "refund")
         self.refused("has passed", "ban", "alice", "--until", "yesterday")
+        self.refused("no end users", "ban", "alice", "--end-user", "p1")
+        self.refused("'10.0.0'", "ban", "alice", "--address", "10.0.0")
+        self.refused("do not go by address", "ban", "alice", "--address", "10.0.0.1")
+        self.refused("anonymous_tier", "ban", "10.0.0.1")
 
     def test_dates_as_people_type_them(self):
         self.gate.sql("UPDATE settings SET timezone = 'Europe/Paris'")
@@ -152,6 +156,14 @@ class Explain(Operator):
         self.assertEqual(self.tell("ban", "127.0.0.1")["user"], "ip:127.0.0.1")
         self.assertEqual((self.gate.chat(None).verdict, self.reasons("127.0.0.1")), ("403 banned", ["banned"]))
 
+    def test_a_ban_of_one_address_of_a_user(self):
+        token = self.gate.user(key_by="address")
+        self.gate.run("ban", "alice", "--address", "2001:db8::1")
+        addresses = ["2001:DB8::2", "2001:db8:1::1"]
+        self.assertEqual([self.gate.chat(token, headers={"X-Test-Address": at}).verdict for at in addresses],
+                         ["403 banned", "ok"])
+        self.assertEqual([self.reasons("alice", "--address", at) for at in addresses], [["banned"], []])
+
 
 class Usage(Operator):
     def test_sums_are_exact_and_names_stay_text(self):
@@ -192,6 +204,8 @@ class Refund(Operator):
         self.assertEqual(self.tell("refund", "--since", "2h", "--until", "1h")["calls"], 0)
         planned = self.tell("refund", "--since", "1h", "--upstream", "main", "--dry-run")
         self.assertEqual(planned["calls"], 70)
+        self.assertRegex(self.gate.run("refund", "--since", "1h", "--dry-run").stdout,
+                         rf"^Would refund 70 calls from .*: {planned['tokens']} tokens and \${planned['cost_usd']}\n$")
         self.assertNotEqual(balances(), before)
         runs = at_once(3, lambda _: self.tell("refund", "--since", "1h")) + [self.tell("refund", "--since", "1h")]
         for figure in ("calls", "tokens", "cost_usd"):

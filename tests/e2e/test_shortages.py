@@ -89,6 +89,13 @@ class Allocations(LeveredCase):
                       " output_usd_per_mtok) VALUES ('m', 'busy', 1, 1)")
         self.fail_each(lambda: self.gate.send(self.token, "/v1/generate", {"prompt": "hi"}))
 
+    def test_a_call_that_earns_a_ban(self):
+        token, numbers = self.gate.user("bob"), itertools.count()
+        self.gate.rule(r"outrage \d+", kind="regex", action="warn", score=5)
+        self.gate.rule("outrage", action="reject")
+        self.fail_each(lambda: self.gate.chat(token, f"outrage {next(numbers)}"), "403 banned",
+                       before=lambda: self.gate.run("unban", "bob"))
+
     def test_refusals_and_listings(self):
         self.gate.sql("UPDATE tokens SET admin = 1")
         self.fail_each(lambda: self.gate.chat(self.token, "forbidden"), "400 content_rejected")

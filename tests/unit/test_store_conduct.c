@@ -1,6 +1,7 @@
 /* Signals, scores, throttles and bans, ticket by ticket. */
 #include "unit.h"
 
+#include "limits/balance.h"
 #include "stores.h"
 
 #include <stdio.h>
@@ -317,6 +318,24 @@ STORE_TEST(a_ban_names_its_end_user_or_address)
     assert_int_equal(position_of(test, &user).ban_left, 0);
 }
 
+static void carry_in(struct books *books, void *balance)
+{
+    struct party party = stores_party("anybody");
+    balance_raise(books, &party.ladder, balance);
+}
+
+STORE_TEST(a_ban_that_is_carried_in_wins_unless_it_was_only_observed)
+{
+    for (int by_hand = 0; by_hand < 2; by_hand++) {
+        struct party party = stores_party(by_hand ? "banned by hand" : "observed");
+        sentence(test, &party, MINUTE);
+        struct balance balance = {.id = party.members[0].id,
+                                  .standing = {.ban_until = HOUR, .observed = true, .by_hand = by_hand}};
+        stores_decide(test, carry_in, &balance);
+        assert_int_equal(position_of(test, &party).ban_left, by_hand ? HOUR : MINUTE);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -336,6 +355,7 @@ int main(void)
         cmocka_unit_test(an_operators_ban_holds_under_observe_and_stops_a_request_that_has_entered),
         cmocka_unit_test(a_step_back_of_the_clock_does_not_lengthen_a_ban),
         cmocka_unit_test(a_ban_names_its_end_user_or_address),
+        cmocka_unit_test(a_ban_that_is_carried_in_wins_unless_it_was_only_observed),
     };
     return stores_run_tests(tests, COUNT_OF(tests));
 }

@@ -133,11 +133,14 @@ CREATE TABLE upstreams (
   -- A URL that holds a secret is written 'env:NAME', and read from the service's environment.
   base_url TEXT NOT NULL
     CONSTRAINT "base_url starts with https://, http:// or env:, or is echo:" CHECK (trim(base_url) LIKE 'https://_%'
-      OR trim(base_url) LIKE 'http://_%' OR trim(base_url) LIKE 'env:_%' OR trim(base_url) LIKE 'echo:'),
+      OR trim(base_url) LIKE 'http://_%' OR trim(base_url) LIKE 'env:_%' OR trim(base_url) LIKE 'echo:')
+    CONSTRAINT "env: is followed by a variable's name, never by its value"
+      CHECK (trim(base_url) NOT LIKE 'env:%' OR substr(trim(base_url), 5) NOT GLOB '*[^A-Za-z0-9_]*'),
   -- Where the provider's key is: in a variable of the service's environment, or in a file. Never here.
   key_env TEXT
     CONSTRAINT "key_env is the name of an environment variable, never the key itself"
-    CHECK (key_env GLOB '[A-Za-z_]*' AND key_env NOT GLOB '*[^A-Za-z0-9_]*'),
+    CHECK (key_env GLOB '[A-Za-z_]*' AND key_env NOT GLOB '*[^A-Za-z0-9_]*'
+      AND NOT (length(key_env) >= 30 AND key_env GLOB '*[a-z]*' AND key_env GLOB '*[A-Z0-9]*')),
   key_file TEXT CONSTRAINT "key_file is a path that starts with /" CHECK (key_file GLOB '/*'),
   key_header TEXT NOT NULL DEFAULT 'authorization' COLLATE NOCASE
     CONSTRAINT "key_header is 'authorization', 'x-api-key' or 'api-key'"
@@ -243,7 +246,9 @@ CREATE TABLE settings (
   -- A URL that holds a secret is written 'env:NAME', and read from the service's environment.
   alert_url TEXT
     CONSTRAINT "alert_url starts with https://, http:// or env:"
-    CHECK (trim(alert_url) LIKE 'https://_%' OR trim(alert_url) LIKE 'http://_%' OR trim(alert_url) LIKE 'env:_%'),
+    CHECK (trim(alert_url) LIKE 'https://_%' OR trim(alert_url) LIKE 'http://_%' OR trim(alert_url) LIKE 'env:_%')
+    CONSTRAINT "env: is followed by a variable's name, never by its value"
+      CHECK (trim(alert_url) NOT LIKE 'env:%' OR substr(trim(alert_url), 5) NOT GLOB '*[^A-Za-z0-9_]*'),
 
   -- The last three are read when the service starts.
   -- An IANA name such as 'Europe/Paris'. Days and months begin at its midnight.
@@ -254,6 +259,8 @@ CREATE TABLE settings (
   -- For several machines with one set of limits: 'redis://[user:password@]host[:port][/database]', or 'env:NAME'.
   -- After setting or clearing it, run `tollgate carry`, which moves the spend and bans.
   redis_url TEXT
+    CONSTRAINT "env: is followed by a variable's name, never by its value"
+      CHECK (trim(redis_url) NOT LIKE 'env:%' OR substr(trim(redis_url), 5) NOT GLOB '*[^A-Za-z0-9_]*')
 ) STRICT;
 
 CREATE TABLE replace_guard (
@@ -415,6 +422,7 @@ CREATE TRIGGER models_insert BEFORE INSERT ON models
 BEGIN
   SELECT RAISE(ABORT, 'models.upstream: no such upstream; see SELECT name FROM upstreams')
     WHERE NEW.upstream NOT NULL AND NEW.upstream NOT IN (SELECT name FROM upstreams);
+  INSERT OR IGNORE INTO replace_guard SELECT NULL FROM models WHERE name = NEW.name AND upstream = NEW.upstream;
 END;
 
 CREATE TRIGGER models_update BEFORE UPDATE ON models

@@ -44,7 +44,8 @@ FROM users LEFT JOIN teams ON teams.name = users.team WHERE users.name = ?1;
 SELECT tier, disabled FROM end_users WHERE owner = ?1 AND name = ?2;
 
 -- name: end_user_tier
-SELECT end_user_tier FROM tokens WHERE user = ?1 AND end_user_tier IS NOT NULL ORDER BY revoked, id DESC LIMIT 1;
+SELECT end_user_tier FROM tokens WHERE user = ?1 AND end_user_tier IS NOT NULL
+ORDER BY revoked OR ifnull(unixepoch(expires_at) <= unixepoch(), 0), id DESC LIMIT 1;
 
 -- name: credit
 SELECT sum(CAST(round(usd * 1e9) AS INTEGER)) FROM credits WHERE user = ?1 AND end_user IS ?2;

@@ -88,6 +88,10 @@ UPDATE home SET redis = ?1, born = ?2;
 -- name: keep_lost_bans
 INSERT OR REPLACE INTO lost_bans SELECT * FROM records WHERE key >= CAST('B' AS BLOB) AND key < CAST('C' AS BLOB);
 
+-- name: drop_lost_ban
+-- It is back in Redis, give or take a minute, so another machine has restored it.
+DELETE FROM lost_bans WHERE key = ?1 AND expires - 60000000 < ?2;
+
 -- name: clear_bans
 DELETE FROM records WHERE key >= CAST('B' AS BLOB) AND key < CAST('C' AS BLOB);
 

@@ -20,10 +20,11 @@ static int ban(const struct invocation *invocation)
     }
     struct subject subject;
     struct ticket *ticket = &subject.errand.ticket;
-    bool done = subject_open(&subject, invocation);
+    bool done = subject_open(&subject, invocation) && subject_run(&subject, 0);
     if (done) {
         duration asked = until != NEVER ? number_max(1, until - clock_now()) : number_multiply(seconds, SECOND);
-        ticket->sentence = asked > 0 ? number_min(asked, CLOCK_LONGEST) : subject.party.ladder.ban;
+        duration usual = number_max(subject.party.ladder.ban, ticket->verdict.positions[0].ban_left);
+        ticket->sentence = number_min(asked > 0 ? asked : usual, CLOCK_LONGEST);
         done =
             subject_run(&subject, STEP_SENTENCE) && subject_print_ban(&subject, ticket->verdict.now + ticket->sentence);
     }
@@ -35,7 +36,7 @@ const struct command command_ban = {
     .name = "ban",
     .operands = "USER",
     .summary = "ban a user, an end user or an address (ip:ADDRESS) for a time",
-    .options = {{"seconds", "N", "for how long (default: settings.ban_seconds)"},
+    .options = {{"seconds", "N", "for how long (default: settings.ban_seconds, unless a longer ban is running)"},
                 {"until", "TIME", "until when: 2h, tomorrow, or a date or time in settings.timezone"},
                 SUBJECT_OPTIONS},
     .run = ban,

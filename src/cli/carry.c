@@ -12,7 +12,7 @@ static bool resolve_url(const char *what, struct text written, const char **url)
 {
     *url = snapshot_url(written);
     if (written.data && !*url) {
-        log_line("%s is '%s', which gives no URL; is that variable set?", what, written.data);
+        log_line("%s gives no URL; is the variable that it names set?", what);
     }
     return *url || !written.data;
 }
@@ -45,8 +45,14 @@ static void print_outcome(const struct carry *plan)
         printf("Accounts carried over: %zu\n", plan->carried_accounts);
     }
     if (plan->rebuilds) {
-        printf("Accounts raised to at least what the ledgers show: %zu\nBans restored: %zu\n", plan->rebuilt_accounts,
-               plan->restored_bans);
+        printf("Accounts raised to at least what the ledgers show: %zu\n", plan->rebuilt_accounts);
+    }
+    if (plan->rebuilds || plan->restored_bans > 0) {
+        printf("Bans restored: %zu\n", plan->restored_bans);
+    }
+    if (plan->lacked_origin && !plan->ledgers.data) {
+        printf("This Redis lacked spend from before this machine left Redis. Once all machines have joined, run\n"
+               "`tollgate carry --ledgers` with all their ledgers, or only the largest share of that spend counts.\n");
     }
     printf("The spend and bans are in %s.\n", plan->redis_url ? "Redis" : "state.db");
 }

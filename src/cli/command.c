@@ -150,7 +150,8 @@ static bool read_arguments(struct invocation *invocation, struct words *words)
         } else if (operands < operand_count(invocation->command, false)) {
             invocation->operands[operands++] = *words->next++;
         } else {
-            log_line("unexpected argument '%s'; see tollgate %s --help", word, invocation->command->name);
+            log_line("unexpected argument '%s'; see tollgate %s --help", strstr(word, "://") ? "URL" : word,
+                     invocation->command->name); /* a URL may hold a password */
             fine = false;
         }
         if (!fine) {

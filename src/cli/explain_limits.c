@@ -8,6 +8,9 @@
 /* The output that a balance must pay for, unless the call asks for less. */
 enum { SHORT_ANSWER = 500 };
 
+/* The bytes of a body that says hello, each of which a strict budget takes for a token. */
+enum { SHORT_BODY = 64 };
+
 struct survey {
     const struct caller *caller;
     const struct verdict *verdict;
@@ -149,6 +152,8 @@ static void survey_models(struct survey *survey, bool needs_price)
     const struct tier *judging = caller_judging_tier(caller);
     const struct snapshot *snapshot = caller->snapshot;
     int64_t output = number_min(SHORT_ANSWER, number_min(caller->tier->max_output, judging->max_output));
+    bool strict = caller->tier->strict || judging->strict;
+    int64_t input = NO_LIMIT;
     int64_t cheapest = NO_LIMIT;
     bool reached = false;
     bool priced = false;
@@ -156,12 +161,14 @@ static void survey_models(struct survey *survey, bool needs_price)
         if (reach_has_row(caller->tier, row) && reach_has_row(judging, row)) {
             reached = true;
             priced |= row->prices_input && row->prices_output;
-            cheapest = row->prices.output > 0 ? number_min(cheapest, row->prices.output) : cheapest;
             output = number_min(output, caller->tier->default_output != NO_LIMIT ? caller->tier->default_output
                                                                                  : row->default_output);
+            input = number_min(input, strict ? number_add(row->overhead_tokens, SHORT_BODY) : 0);
+            int64_t cost = price_usage(&row->prices, &(struct usage){.input = input, .output = output}).nanos;
+            cheapest = cost > 0 ? number_min(cheapest, cost) : cheapest;
         }
     }
-    survey->least = (struct amount){output, cheapest == NO_LIMIT ? 0 : price_tokens(output, cheapest)};
+    survey->least = (struct amount){number_add(output, reached ? input : 0), cheapest == NO_LIMIT ? 0 : cheapest};
     if (!reached) {
         add_reason(survey, REFUSAL_MODEL_NOT_FOUND, NEVER, " has no model that its tier allows");
     } else if (needs_price && !priced) {

@@ -103,6 +103,7 @@ static bool open_state(struct service *service, const struct settings *settings)
     struct state_options options = {.directory = service->directory,
                                     .redis_url = snapshot_url(settings->redis_url),
                                     .full_durability = settings->full_durability,
+                                    .serves = service->mode != SERVICE_COMMAND,
                                     .long_lived = service->mode == SERVICE_POOL};
     if (settings->redis_url.data && !options.redis_url) {
         log_line("settings.redis_url is %s, and that variable is not set", settings->redis_url.data);

@@ -95,16 +95,19 @@ static void join_standing(struct books *books, const struct party *party, const 
     }
 }
 
-/* Lifts each tally to the balance's origin, and then adds `more`. */
-static void join(struct books *books, const struct ladder *ladder, const struct balance *balance,
+/* Lifts each tally to the balance's origin, and then adds `more`. Returns whether any was below its origin. */
+static bool join(struct books *books, const struct ladder *ladder, const struct balance *balance,
                  const int64_t more[BALANCE_BUDGETS])
 {
     struct party party = party_empty();
     party.ladder = *ladder;
     struct account *account = load(books, &party, balance->id);
+    bool lifted = false;
     for (enum budget budget = 0; budget < BALANCE_BUDGETS; budget++) {
         struct tally tally = account_tally_now(books, account, budget);
-        int64_t spent = number_add(number_max(tally.spent, spent_now(books, &balance->origin, budget)), more[budget]);
+        int64_t origin = spent_now(books, &balance->origin, budget);
+        int64_t spent = number_max(0, number_add(number_max(tally.spent, origin), more[budget]));
+        lifted |= origin > tally.spent;
         if (spent != tally.spent) {
             tally.spent = spent;
             account_set_tally(books, account, budget, tally);
@@ -112,6 +115,7 @@ static void join(struct books *books, const struct ladder *ladder, const struct 
     }
     join_standing(books, &party, balance);
     account_save_party(books, &party);
+    return lifted;
 }
 
 void balance_raise(struct books *books, const struct ladder *ladder, const struct balance *balance)
@@ -121,16 +125,20 @@ void balance_raise(struct books *books, const struct ladder *ladder, const struc
     join(books, ladder, &floor, (const int64_t[BALANCE_BUDGETS]){0});
 }
 
-void balance_add(struct books *books, const struct ladder *ladder, const struct balance *balance, struct text era)
+void balance_add(struct books *books, const struct ladder *ladder, struct balance *balance, struct text era)
 {
     struct spending before = read_receipt(books, &balance->id, era);
     struct spending after = {.day = books->calendar.day, .month = books->calendar.month};
+    bool again = before.day != 0;
+    struct balance brought = *balance;
+    brought.origin = again ? (struct spending){0} : balance->origin;
     int64_t more[BALANCE_BUDGETS];
     for (enum budget budget = 0; budget < BALANCE_BUDGETS; budget++) {
-        int64_t known = number_max(spent_now(books, &before, budget), spent_now(books, &balance->origin, budget));
-        after.spent[budget] = number_max(known, spent_now(books, &balance->spending, budget));
+        /* Less than the origin is a refund. Less than last time is a copy of the source that has spent less. */
+        int64_t known = spent_now(books, again ? &before : &balance->origin, budget);
+        after.spent[budget] = number_max(again ? known : 0, spent_now(books, &balance->spending, budget));
         more[budget] = after.spent[budget] - known;
     }
-    join(books, ladder, balance, more);
     write_receipt(books, &balance->id, era, &after);
+    balance->origin_lacked = join(books, ladder, &brought, more);
 }

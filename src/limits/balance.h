@@ -17,6 +17,7 @@ struct balance {
     struct spending spending;
     struct spending origin;   /* the part of it that came from the shared store, and must not go back there twice */
     struct standing standing; /* its times count from now, since two stores have two clocks */
+    bool origin_lacked;       /* balance_add found less than the origin in the store */
 };
 
 struct balance balance_read(struct books *books, struct account_id id);
@@ -26,4 +27,4 @@ void balance_raise(struct books *books, const struct ladder *ladder, const struc
 
 /* Adds the spend instead, less what has come from the same source before: a machine's `era` of up to 16 bytes, or the
  * shared store if that is empty. */
-void balance_add(struct books *books, const struct ladder *ladder, const struct balance *balance, struct text era);
+void balance_add(struct books *books, const struct ladder *ladder, struct balance *balance, struct text era);

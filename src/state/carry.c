@@ -161,6 +161,9 @@ static bool bring(struct move *move, struct state *source)
                 run_each(move, move->target, move->balances.count, add_balance) &&
                 copy_space(move, source, SPACE_STORED) && copy_space(move, source, SPACE_CLOSED);
     move->carry->carried_accounts = move->balances.count;
+    for (size_t i = 0; i < move->balances.count; i++) {
+        move->carry->lacked_origin |= move->balances.items[i].origin_lacked;
+    }
     arena_free(&move->balances.arena);
     move->balances = (struct balances){0};
     return done;

@@ -17,6 +17,7 @@ struct carry {
     size_t carried_accounts;
     size_t rebuilt_accounts;
     size_t restored_bans;
+    bool lacked_origin; /* Redis did not have spend that this machine had brought back from Redis */
 };
 
 /* Logs why, and returns false, if it cannot. */

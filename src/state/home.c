@@ -58,11 +58,28 @@ static instant noted_birth(struct database *ledger)
     return born;
 }
 
-bool home_note_redis(struct database *ledger, const char *place, instant born)
+/* A subcommand has the environment of the admin's shell, where the URL may differ from the service's. */
+static bool check_place(struct database *ledger, const char *place)
+{
+    sqlite3_stmt *row = database_query(ledger, "read_home", SQL_WITH(SQL_NUMBER(NEVER)));
+    if (database_next(ledger, row) && sqlite3_column_int64(row, 1) > 0 && !text_is(database_text(row, 0), place)) {
+        database_fail(ledger, SQLITE_MISMATCH,
+                      "the spend and bans are in Redis at %.*s, and Redis at %s has other data; use the service's "
+                      "redis_url, or run `tollgate carry --rebuild` to change to this one",
+                      TEXT_ARGS(database_text(row, 0)), place);
+    }
+    sqlite3_reset(row);
+    return ledger->error == SQLITE_OK;
+}
+
+bool home_note_redis(struct database *ledger, const char *place, instant born, bool may_move)
 {
     database_forget(ledger);
     if (noted_birth(ledger) == born) {
         return true;
+    }
+    if (!may_move && !check_place(ledger, place)) {
+        return false;
     }
     database_begin(ledger, true);
     instant before = noted_birth(ledger);
@@ -88,6 +105,7 @@ void home_mirror_ban(struct database *ledger, struct text key, struct text value
 {
     if (value.data) {
         database_run(ledger, "put_record", SQL_WITH(SQL_BLOB(key), SQL_BLOB(value), SQL_NUMBER(expires)));
+        database_run(ledger, "drop_lost_ban", SQL_WITH(SQL_BLOB(key), SQL_NUMBER(expires)));
     } else {
         database_run(ledger, "delete_record", SQL_WITH(SQL_BLOB(key)));
     }

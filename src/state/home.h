@@ -13,8 +13,9 @@ int home_lock(const char *directory, bool alone);
 bool home_check(struct database *ledger, bool in_redis);
 
 /* Notes that the Redis at `place` has the balances, and data that began at `born` (0: none). If it had other data
- * before, this says so and keeps the bans that are known here. */
-bool home_note_redis(struct database *ledger, const char *place, instant born);
+ * before, this says so and keeps the bans that are known here; or fails, if that was at another place and this
+ * process may not move it. */
+bool home_note_redis(struct database *ledger, const char *place, instant born, bool may_move);
 
 /* Writes a ban where the view `bans` finds it. An absent value lifts it. */
 void home_mirror_ban(struct database *ledger, struct text key, struct text value, instant expires);

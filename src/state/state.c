@@ -22,7 +22,8 @@ static bool choose_store(struct state *state, const struct state_options *option
         }
     }
     if (state->in_redis) {
-        state->store = store_open_redis(&state->database, options->redis_url, state->worker, options->long_lived);
+        state->store = store_open_redis(&state->database, options->redis_url, state->worker, options->long_lived,
+                                        options->serves || options->carrying);
     } else if (!(state->store = store_open_sqlite(&state->database))) {
         log_line("out of memory");
     }

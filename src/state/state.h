@@ -17,7 +17,8 @@ struct state_options {
     const char *directory;
     const char *redis_url; /* NULL: the records are kept in state.db */
     bool full_durability;
-    bool long_lived; /* a pool, as opposed to a CGI request or a subcommand */
+    bool serves;     /* a pool or a CGI request, as opposed to a subcommand */
+    bool long_lived; /* a pool */
     bool carrying;   /* for state/carry.h, which holds the directory itself and may open either store */
 };
 

@@ -41,4 +41,5 @@ struct store {
 struct store *store_open_sqlite(struct database *ledger);
 
 /* Keeps the records in Redis, and connects when it is first used. Logs why, and returns NULL, if `url` is none. */
-struct store *store_open_redis(struct database *ledger, const char *url, int64_t worker, bool long_lived);
+struct store *store_open_redis(struct database *ledger, const char *url, int64_t worker, bool long_lived,
+                               bool may_move);

@@ -29,6 +29,7 @@ struct redis_store {
     struct store store;
     struct database *ledger;
     int64_t worker;
+    bool may_move;      /* the balances' home to another Redis */
     struct arena arena; /* holds the URL */
     struct redis_link link;
     struct overlay overlay;
@@ -68,7 +69,7 @@ static bool note_birth(struct redis_store *self, struct text head, instant deadl
     instant born = unpack_number(&head);
     if (born != self->born) {
         self->ledger->busy_until = deadline;
-        if (!home_note_redis(self->ledger, self->link.url.place, born)) {
+        if (!home_note_redis(self->ledger, self->link.url.place, born, self->may_move)) {
             self->fault = self->ledger->message;
             return false;
         }
@@ -420,7 +421,7 @@ static void close_store(struct store *store)
     free(self);
 }
 
-struct store *store_open_redis(struct database *ledger, const char *url, int64_t worker, bool long_lived)
+struct store *store_open_redis(struct database *ledger, const char *url, int64_t worker, bool long_lived, bool may_move)
 {
     struct redis_store *self = calloc(1, sizeof *self);
     if (!self) {
@@ -430,6 +431,7 @@ struct store *store_open_redis(struct database *ledger, const char *url, int64_t
     self->store = (struct store){transact, list, fault, close_store};
     self->ledger = ledger;
     self->worker = worker;
+    self->may_move = may_move;
     self->born = -1;
     self->link.script = sql_redis_store;
     self->link.long_lived = long_lived;

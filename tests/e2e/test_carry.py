@@ -27,9 +27,9 @@ class CarryCase(ClusterCase):
     def switch(self, gate, url, *options):
         gate.kill_workers()
         gate.sql(f"UPDATE settings SET redis_url = {repr(url) if url else 'NULL'}")
-        for _ in range(2):
-            gate.run("carry", *options)
+        said = "".join(gate.run("carry", *options).stdout for _ in range(2))
         gate.start_workers()
+        return said
 
     def check_refuses(self, gate, words, *arguments):
         done = gate.run(*arguments, check=False)
@@ -88,6 +88,25 @@ class Switching(CarryCase):
             answer = respond(self.gate, self.bob, previous_response_id="resp_1")
             self.assertEqual((answer.verdict, answer.warnings), ("ok", "throttled"))
 
+    def test_a_refund_made_away_from_redis_comes_along(self):
+        self.machines(1)
+        self.spend(self.gate, 1)
+        self.provider.answer = lambda call: call.reply({"choices": []})
+        self.spend(self.gate, 2)
+        self.switch(self.gate, None, "--from", self.redis.url)
+        self.gate.run("refund", "--since", "1h")
+        self.assertNotIn("--ledgers", self.switch(self.gate, self.redis.url))
+        self.check_spent(self.gate, 1)
+
+    def test_a_subcommand_with_another_url_than_the_services_changes_nothing(self):
+        self.gate.env["REDIS_URL"] = self.redis.url
+        self.machines(1, url="env:REDIS_URL")
+        self.spend(self.gate, 2)
+        self.gate.env["REDIS_URL"] += "/1"
+        for command in ["check"], ["ban", "alice"]:
+            self.check_refuses(self.gate, f"are in Redis at 127.0.0.1:{self.redis.port}/0", *command)
+        self.assertEqual(self.gate.state("SELECT * FROM alerts"), [])
+
     def test_a_restart_alone_is_refused_in_either_direction(self):
         serve = "serve", "--listen", f"unix:{self.gate.dir}/other.sock"
         self.machines(1, url=False)
@@ -127,6 +146,29 @@ class Rebuilding(CarryCase):
             here.run("carry", "--ledgers", f"{there.dir}/copy.db, {there.data},{here.data}")
             self.check_spent(there, 6)
             self.assertEqual(there.chat(self.bob).verdict, "403 banned")
+
+    def test_a_ban_that_was_restored_and_lifted_is_not_restored_again_elsewhere(self):
+        here, there = self.machines(2)
+        there.run("ban", "bob")
+        wait_for(lambda: here.state("SELECT * FROM bans"), what="the ban in the view")
+        self.redis.ask("FLUSHALL")
+        wait_for(lambda: not there.state("SELECT * FROM bans"), what="the loss to be noticed")
+        here.run("carry", "--rebuild")
+        wait_for(lambda: there.state("SELECT * FROM bans"), what="the restored ban in the view")
+        here.run("unban", "bob")
+        self.switch(there, None, "--from", self.redis.url)
+        self.assertEqual(there.chat(self.bob).verdict, "ok")
+
+    def test_machines_that_left_a_dead_redis_are_told_to_add_up_their_ledgers(self):
+        gates = here, there = self.machines(2)
+        self.spend(here, 2)
+        self.spend(there, 3)
+        for gate in gates:
+            self.switch(gate, None, "--rebuild")
+        said = [self.switch(gate, f"{self.redis.url}/1") for gate in gates]
+        self.assertIn("carry --ledgers", said[0])
+        here.run("carry", "--ledgers", there.data)
+        self.check_spent(there, 5)
 
     def test_credit_outlasts_the_ledgers_rows_and_redis_itself(self):
         self.machines(1)

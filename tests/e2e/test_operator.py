@@ -91,6 +91,8 @@ class Mistakes(Operator):
         self.refused("'10.0.0'", "ban", "alice", "--address", "10.0.0")
         self.refused("do not go by address", "ban", "alice", "--address", "10.0.0.1")
         self.refused("anonymous_tier", "ban", "10.0.0.1")
+        self.assertNotIn("secret", self.refused("URL", "carry", "redis://:secret@host"))
+        self.assertNotIn("secret", self.refused("--from", "carry", "--from", "env:redis://:secret@host"))
 
     def test_dates_as_people_type_them(self):
         self.gate.sql("UPDATE settings SET timezone = 'Europe/Paris'")
@@ -155,6 +157,27 @@ class Explain(Operator):
         self.assertEqual(self.gate.chat(token, "new", user="p1").verdict, "ok")
         self.assertEqual(self.tell("ban", "127.0.0.1")["user"], "ip:127.0.0.1")
         self.assertEqual((self.gate.chat(None).verdict, self.reasons("127.0.0.1")), ("403 banned", ["banned"]))
+
+    def test_a_strict_budget_must_cover_a_calls_overhead_too(self):
+        # 500 tokens of output, 500 of overhead and the body; at $15 and $5 a million.
+        for budget, short, enough in ("daily_tokens", 950, 1100), ("daily_usd", 0.0095, 0.011):
+            token = self.gate.user(budget, strict_budget=1, max_output_tokens=500, **{budget: short})
+            self.assertEqual((self.reasons(budget), self.gate.chat(token).status), (["budget_exhausted"], 402))
+            self.gate.sql(f"UPDATE users SET {budget} = {enough} WHERE name = '{budget}'")
+            self.assertEqual((self.reasons(budget), self.gate.chat(token).status), ([], 200))
+
+    def test_a_person_is_explained_by_a_token_that_works(self):
+        self.app("free")
+        self.app("premium")
+        self.gate.sql("UPDATE tokens SET expires_at = '2020-01-01' WHERE end_user_tier = 'premium'")
+        self.assertEqual(self.tell("explain", "app", "--end-user", "p1")["tier"], "free")
+
+    def test_only_a_ban_with_a_length_shortens_another(self):
+        token = self.gate.user()
+        for options, least, most in [(["--until", "2d"], 172700, 172800), ([], 172700, 172800),
+                                     (["--seconds", "100"], 50, 100), ([], 3500, 3600)]:
+            self.gate.run("ban", "alice", *options)
+            self.assertIn(int(self.gate.chat(token).headers["X-Tollgate-Ban-Seconds"]), range(least, most + 1))
 
     def test_a_ban_of_one_address_of_a_user(self):
         token = self.gate.user(key_by="address")
@@ -254,7 +277,10 @@ class Backup(Operator):
         self.gate.run("token", "revoke", "--user", "alice")
         self.gate.stop_workers()
         for name in ("policy.db", "state.db"):
-            subprocess.run(["sqlite3", f"{self.gate.data}/{name}", f'.restore "{target}/{name}"'], check=True)
+            for source, status in (name, 0), ("mistyped.db", 1):
+                done = subprocess.run(["sqlite3", "-readonly", f"{target}/{source}",
+                                       f".backup {self.gate.data}/{name}"], capture_output=True)
+                self.assertEqual(done.returncode, status)
         self.gate.run("check")
         self.assertEqual(self.used("alice"), {('user "alice"', "daily_tokens"): 30 * calls})
         self.gate.start_workers()

@@ -66,7 +66,10 @@ VALUES = [
     ("credits.end_user", "end_user is a name", [""], ["p1"]),
     ("credits.usd", "usd is within", [2e9, -2e9], [-5]),
     ("upstreams.base_url", "base_url starts", ["api.openai.com/v1", "https://", "ftp://host"], [*URLS, "echo:"]),
-    ("upstreams.key_env", "key_env is", ["sk-proj-abc", "$KEY", ""], ["OPENAI_API_KEY"]),
+    ("upstreams.key_env", "key_env is", ["sk-proj-abc", "$KEY", "", "gsk_" + "aB" * 26, "ab12" * 8],
+     ["OPENAI_API_KEY", "openai_key_2", "AZURE_OPENAI_API_KEY_WEST_EUROPE_2"]),
+    *[(column, "env: is followed", ["env:redis://:secret@host", "ENV:$URL"], [" env:Url_2 "])
+      for column in ("upstreams.base_url", "settings.alert_url", "settings.redis_url")],
     ("upstreams.key_file", "key_file is", ["key.txt"], ["/etc/key"]),
     ("upstreams.key_header", "key_header is", ["bearer"], ["X-Api-Key", "api-key"]),
     ("upstreams.limit_field", "limit_field is", ["n_predict"], ["max_completion_tokens"]),
@@ -130,7 +133,7 @@ STATEMENTS = [
     ("INSERT INTO rules(id, name, kind, pattern, action) VALUES (1, 'r', 'word', 'x', 'warn')", "rules.id: an id is"),
 
     *[(f"REPLACE INTO {table} SELECT * FROM {table}", REPLACE)
-      for table in ("tiers", "teams", "users", "tokens", "end_users", "credits", "upstreams", "rules")],
+      for table in ("tiers", "teams", "users", "tokens", "end_users", "credits", "upstreams", "models", "rules")],
     ("INSERT OR REPLACE INTO tokens(hash, user) VALUES (sha3('a'), 'alice')", REPLACE),
     ("INSERT OR REPLACE INTO rules(name, kind, pattern, action) VALUES ('mine', 'word', 'y', 'off')", REPLACE),
     ("UPDATE OR REPLACE rules SET name = 'mine' WHERE id = 2", REPLACE),

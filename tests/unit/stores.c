@@ -42,7 +42,7 @@ static struct store *open_redis(struct test_store *test)
     if (test->server == 0) {
         start_redis(test, url + strlen("unix://"));
     }
-    return store_open_redis(&test->ledger, url, test->worker, true);
+    return store_open_redis(&test->ledger, url, test->worker, true, true);
 }
 
 static void finish_redis(struct test_store *test)

@@ -469,7 +469,7 @@ INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
 INSERT INTO rules(name, kind, action, scope, score, comment, pattern) VALUES
 ('api-key', 'regex', 'off', 'all', 0,
  'Keys with a known prefix: OpenAI, Anthropic, Stripe, AWS, GitHub, GitLab, Google, Slack, Hugging Face, Groq, npm.',
-    '\b(sk-(proj|ant|svcacct|admin|or)-[\w-]{20,}|sk-[a-z0-9]{32,}|[sr]k_(live|test)_[a-z0-9]{16,}'
+    '(\b|\\[nrt])(sk-(proj|ant|svcacct|admin|or)-[\w-]{20,}|sk-[a-z0-9]{32,}|[sr]k_(live|test)_[a-z0-9]{16,}'
  || '|a[ks]ia[a-z2-7]{16}\b|gh[pousr]_[a-z0-9]{36,}|github_pat_\w{22,}|glpat-[\w-]{20,}|aiza[\w-]{35}'
  || '|xox[abprs]-[a-z0-9-]{10,}|(hf|gsk|npm)_[a-z0-9]{34,})'),
 

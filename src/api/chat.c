@@ -175,6 +175,9 @@ enum event_role chat_read_event(struct meter *meter, const struct sighting *even
     }
     bool usage_only = event->has_usage && event->choices == 0 && event->sound;
     meter_take(meter, &counted, meter->finishes >= meter->choices || (usage_only && meter->finishes == 0));
+    if (event->has_error) {
+        return EVENT_FAILING;
+    }
     return usage_only && !meter->wants_usage ? EVENT_HIDDEN : EVENT_RELAYED;
 }
 

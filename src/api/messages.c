@@ -148,6 +148,9 @@ static const struct place answer[] = {
 static enum event_role read_event(struct meter *meter, const struct sighting *event)
 {
     meter_take(meter, event, text_is(event->type, "message_delta"));
+    if (event->named_error) {
+        return EVENT_FAILING;
+    }
     return text_is(event->type, "message_stop") ? EVENT_CLOSING : EVENT_RELAYED;
 }
 

@@ -135,6 +135,7 @@ static void see_string(struct observer *observer, enum meaning meaning, struct t
     }
     sighting->finishes += meaning == MEANS_FINISH_REASON && raw.size > 0;
     sighting->search_items += meaning == MEANS_ITEM_TYPE && text_is(raw, "web_search_call");
+    sighting->page_items += meaning == MEANS_ACTION_TYPE && word_is_among(raw, WORDS("open_page", "find_in_page"));
 }
 
 static void see_object(struct observer *observer, enum meaning meaning, size_t depth)
@@ -205,6 +206,7 @@ struct sighting meter_sight(struct meter *meter, struct text json, const struct 
     struct observer observer = {meter, .sighting.counts = unknown_counts(), .iterations = unknown_counts(),
                                 .levels = levels};
     observer.sighting.sound = json_scan(json, observe, &observer).fault == JSON_SOUND;
+    observer.sighting.search_items = number_max(0, observer.sighting.search_items - observer.sighting.page_items);
     int64_t *counts = observer.sighting.counts.of;
     for (size_t i = 0; i < MEANS_COUNTS; i++) {
         counts[i] = number_max(counts[i], observer.iterations.of[i]);

@@ -36,6 +36,7 @@ enum meaning {
     MEANS_RESPONSE_ID,
     MEANS_ITEM_ID,
     MEANS_ITEM_TYPE,
+    MEANS_ACTION_TYPE,
 };
 
 /* A member of an object. Lists of them end in one without a key. */
@@ -58,13 +59,15 @@ struct sighting {
     bool sound;
     bool has_usage;
     bool has_error;
+    bool named_error; /* it is an event called `error` */
     bool has_detail;
     struct counts counts; /* METER_UNKNOWN where it has none */
     struct tally output;
     int64_t choices;
     int64_t finishes;
-    int64_t search_items;
-    struct text type; /* of an event that has none, its name; of one that is no JSON, its data */
+    int64_t search_items; /* less the next */
+    int64_t page_items;   /* those that only read a page, which costs no search */
+    struct text type;     /* of an event that has none, its name; of one that is no JSON, its data */
     struct text answer;
     struct text error_message;
 };

@@ -205,8 +205,26 @@ void options_read_stream_usage(struct reader *reader)
     reader->details->stream_options = reader_find(reader, reader->root, "stream_options");
 }
 
+/* As OpenRouter, Qwen and Gemini take it. There 0 and -1 are switches, and no least budget holds. */
+static void read_other_thinking(struct reader *reader)
+{
+    struct json_value *root = reader->root;
+    struct json_value *google = reader_get(reader, reader_get(reader, root, "extra_body"), "google");
+    struct json_value *const budgets[] = {
+        reader_get(reader, reader_get(reader, root, "reasoning"), "max_tokens"),
+        reader_get(reader, root, "thinking_budget"),
+        reader_get(reader, reader_get(reader, google, "thinking_config"), "thinking_budget"),
+    };
+    for (size_t i = 0; i < COUNT_OF(budgets); i++) {
+        if (json_is(budgets[i], JSON_NUMBER) && budgets[i]->data[0] > '0') {
+            reader->details->thinking_budget = budgets[i];
+        }
+    }
+}
+
 void options_read_thinking(struct reader *reader)
 {
+    read_other_thinking(reader);
     struct json_value *thinking = reader_setting(reader, reader->root, "thinking");
     if (text_is(reader_word(reader, thinking, "type"), "disabled")) {
         return;

@@ -17,6 +17,7 @@ struct reply {
 
     struct event_splitter splitter;
     enum event_role last_role;
+    bool erred;
     enum reply_end end; /* of a stream: REPLY_BROKEN until it closes */
 
     struct sighting answer;  /* in a plain one */
@@ -61,10 +62,12 @@ static enum event_role read_event(struct reply *reply, struct text event)
         } else if (!sighting.type.data) {
             sighting.type = fields.name;
         }
+        sighting.named_error = text_is(fields.name, "error");
+        sighting.has_error |= sighting.named_error || text_is(sighting.type, "error");
         role = reply->api->dialect->read_event(&reply->meter, &sighting);
-        if (sighting.has_error || text_is(sighting.type, "error") || text_is(fields.name, "error")) {
-            role = EVENT_FAILING;
-        }
+        /* Clients overlook an error that is not their API's way to fail, so the stream must not go on to end well. */
+        reply->erred |= sighting.has_error;
+        role = role == EVENT_CLOSING && reply->erred ? EVENT_HIDDEN : role;
     }
     reply->overflowed |= room.failed;
     buffer_free(&room);
@@ -171,9 +174,11 @@ struct reply_summary reply_finish(struct reply *reply, bool intact)
     const struct meter *meter = &reply->meter;
     struct reply_summary summary = {.end =
                                         reply->is_stream ? finish_stream(reply, intact) : finish_plain(reply, intact)};
-    summary.input_known = meter->counts.of[MEANS_INPUT_TOKENS] != METER_UNKNOWN;
-    summary.reported = summary.input_known && meter->final;
+    bool has_input = meter->counts.of[MEANS_INPUT_TOKENS] != METER_UNKNOWN;
+    summary.reported = has_input && meter->final;
     summary.usage = meter_usage(meter, reply->api->dialect->input_excludes_cache, summary.reported);
+    /* Proxies begin a stream with a count of 0, and give the real one at its end. */
+    summary.input_known = summary.reported || (has_input && summary.usage.input > 0);
     summary.has_output = summary.usage.output > 0 || tally_chars(meter->output) > 0;
     summary.ids = meter->ids;
     summary.id_count = reply->succeeded ? meter->id_count : 0;

@@ -53,6 +53,7 @@ struct request {
     int64_t files;        /* inline files and sounds */
     bool searches;        /* it offers the model a hosted web search */
     bool long_cache;      /* it may ask for the dearer, longer-lived kind of cache write */
+    bool in_conversation; /* which the provider stores, and puts before the prompt */
     bool background;      /* the provider will answer before the work is done */
 
     const char *unbounded[UNBOUNDED_KINDS]; /* for each kind, the first field of that kind, or NULL */

@@ -36,8 +36,24 @@ static void read_part(struct reader *reader, struct json_value *part, struct tex
     reader_mark(reader_get(reader, part, "stderr"), MARK_BODY_TEXT);
 }
 
+/* Behind a shared key, a container or file that a hosted tool names may be another caller's. */
+static void read_tool_resources(struct reader *reader, struct json_value *tool)
+{
+    struct json_value *container = reader_get(reader, tool, "container");
+    struct json_value *environment = reader_get(reader, tool, "environment");
+    if (json_is(container, JSON_STRING) || reader_get(reader, environment, "container_id")) {
+        reader_unbounded(reader, UNBOUNDED_PROVIDER_STATE, "tools");
+    }
+    if (reader_is_set(reader_get(reader, container, "file_ids")) ||
+        reader_is_set(reader_get(reader, environment, "file_ids")) ||
+        reader_get(reader, reader_get(reader, tool, "input_image_mask"), "file_id")) {
+        reader_unbounded(reader, UNBOUNDED_REMOTE_FILES, "tools");
+    }
+}
+
 static bool is_clients_tool(struct reader *reader, struct json_value *tool, struct text type)
 {
+    read_tool_resources(reader, tool);
     if (text_is(type, "tool_search")) {
         return text_is(reader_word(reader, tool, "execution"), "client");
     }
@@ -112,6 +128,7 @@ static void read_stored_state(struct reader *reader)
 {
     reader_reference(reader, reader_expect(reader, reader->root, "previous_response_id", JSON_STRING));
     reader->request->background = reader_flag(reader, reader->root, "background");
+    reader->request->in_conversation = reader_is_set(reader_get(reader, reader->root, "conversation"));
     reader_unbounded_fields(reader, UNBOUNDED_PROVIDER_STATE, WORDS("conversation", "prompt", "background"));
     struct json_value *variables = reader_get(reader, reader_get(reader, reader->root, "prompt"), "variables");
     for (struct json_value *key = NULL; (key = json_next_key(variables, key));) {
@@ -149,11 +166,12 @@ static const struct place usage[] = {
 
 static const struct place part[] = {{"text", MEANS_OUTPUT, NULL}, {"refusal", MEANS_OUTPUT, NULL}, {0}};
 
+static const struct place action[] = {{"type", MEANS_ACTION_TYPE, NULL}, {0}};
+
 static const struct place item[] = {
-    {"id", MEANS_ITEM_ID, NULL},      {"type", MEANS_ITEM_TYPE, NULL},
-    {"content", MEANS_NOTHING, part}, {"summary", MEANS_NOTHING, part},
-    {"name", MEANS_OUTPUT, NULL},     {"arguments", MEANS_OUTPUT, NULL},
-    {"input", MEANS_OUTPUT, NULL},    {0},
+    {"id", MEANS_ITEM_ID, NULL},      {"type", MEANS_ITEM_TYPE, NULL},   {"content", MEANS_NOTHING, part},
+    {"summary", MEANS_NOTHING, part}, {"name", MEANS_OUTPUT, NULL},      {"arguments", MEANS_OUTPUT, NULL},
+    {"input", MEANS_OUTPUT, NULL},    {"action", MEANS_NOTHING, action}, {0},
 };
 
 /* A response, or an event, which may hold one. */
@@ -180,8 +198,9 @@ static enum event_role read_event(struct meter *meter, const struct sighting *ev
         counted.output = (struct tally){0};
     }
     if (text_is(event->type, "response.output_item.added")) {
-        meter->searches_begun += event->search_items;
+        meter->searches_begun += event->search_items + event->page_items;
     } else if (text_is(event->type, "response.output_item.done")) {
+        meter->searches_begun -= event->page_items;
         meter->searches_done += event->search_items;
         meter->recapped_tokens += tally_tokens(event->output);
     } else {

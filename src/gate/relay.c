@@ -20,10 +20,10 @@ static bool is_free(const struct attempt *attempt)
     return attempt->end == TRANSFER_UNSENT || (status_of(attempt) >= 300 && !attempt->summary.has_output);
 }
 
-/* Never after anything that may have been billed. */
+/* Never after anything that may have been billed, nor for a client that has left. */
 static bool may_fail_over(const struct attempt *attempt)
 {
-    return is_free(attempt) &&
+    return is_free(attempt) && !attempt->call->client_gone &&
            (attempt->end == TRANSFER_UNSENT || status_of(attempt) == 429 || status_of(attempt) >= 500);
 }
 
@@ -94,7 +94,7 @@ static void meter(const struct attempt *attempt, bool background)
     row->took = clock_steady() - call->began;
 }
 
-static void keep_head(struct outcome *outcome, const struct transfer_head *head)
+static void keep_head(struct outcome *outcome, const struct transfer_head *head, bool rewritten)
 {
     int64_t wait = 0;
     text_to_number(text_of(head->retry_after), &wait);
@@ -105,7 +105,7 @@ static void keep_head(struct outcome *outcome, const struct transfer_head *head)
         buffer_format(&outcome->headers, "x-should-retry: %s\r\n", wait > 60 ? "false" : head->should_retry);
     }
     (void)snprintf(outcome->content_type, sizeof outcome->content_type, "%s",
-                   head->content_type[0] ? head->content_type : "application/json");
+                   head->content_type[0] && !rewritten ? head->content_type : "application/json");
 }
 
 static bool shows_key(struct text body, const struct buffer *key)
@@ -165,7 +165,7 @@ static bool conclude(const struct attempt *attempt)
     }
     /* An error inside a 200 must not pass for success. */
     outcome->status = is_whole(attempt) || outcome->streaming || status_of(attempt) >= 400 ? status_of(attempt) : 502;
-    keep_head(outcome, &attempt->transfer.head);
+    keep_head(outcome, &attempt->transfer.head, call->api->errors_have_detail);
     return true;
 }
 

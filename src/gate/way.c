@@ -106,15 +106,11 @@ static bool step_screen_and_score(struct call *call)
 }
 
 /* Ids all have one length, so a conversation that goes on by reference would look like fuzzing. This stands in for the
- * length of the text behind them, and differs as they do. */
-static int64_t referred_chars(const struct request *request)
+ * length of the text behind one, and differs as they do. */
+static int64_t referred_chars(struct text id)
 {
-    int64_t chars = 0;
-    for (size_t i = 0; i < request->reference_count; i++) {
-        struct digest digest = digest_pair(TEXT("reference"), request->references[i]);
-        chars += digest.bytes[0] << 8 | digest.bytes[1];
-    }
-    return chars;
+    struct digest digest = digest_pair(TEXT("reference"), id);
+    return digest.bytes[0] << 8 | digest.bytes[1];
 }
 
 /* 5 and 6. Signals, sanction and budget, in one transaction. */
@@ -124,10 +120,16 @@ static bool step_signals_and_budget(struct call *call)
     struct conduct *conduct = &call->dealings->errand.ticket.conduct;
     struct request_size size = request_measure(&call->request);
     conduct->has_newest = size.has_newest;
-    conduct->prompt_chars = size.prompt_chars + referred_chars(&call->request);
+    conduct->prompt_chars = size.prompt_chars;
+    for (size_t i = 0; i < call->request.reference_count; i++) {
+        conduct->prompt_chars += referred_chars(call->request.references[i]);
+    }
     conduct->newest_chars = size.newest_chars;
     conduct->model = call->model;
-    if (size.has_newest && (signals->spam_repeats != NO_LIMIT || signals->fuzz_run != NO_LIMIT)) {
+    if (call->request.in_conversation) { /* which grows at the provider with each call, under one id */
+        conduct->prompt = digest_pair(TEXT("turn"), text_of(call->id));
+        conduct->prompt_chars += referred_chars(text_of(call->id));
+    } else if (size.has_newest && (signals->spam_repeats != NO_LIMIT || signals->fuzz_run != NO_LIMIT)) {
         conduct->prompt = request_fingerprint(&call->request);
     }
     return demand_prepare(call, &size) && dealings_run(call, STEP_JUDGE);

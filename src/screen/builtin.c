@@ -1,6 +1,7 @@
 #include "screen/builtin.h"
 
 #include "screen/characters.h"
+#include "screen/fold.h"
 
 enum {
     CARD_FEWEST = 13,
@@ -25,6 +26,11 @@ static bool letter_at(struct text text, size_t at)
 static bool alphanumeric_at(struct text text, size_t at)
 {
     return digit_at(text, at) || letter_at(text, at);
+}
+
+static bool starts_word(struct text text, size_t at)
+{
+    return at == 0 || !alphanumeric_at(text, at - 1) || fold_follows_escape(text, at);
 }
 
 static bool separator_at(struct text text, size_t at)
@@ -63,7 +69,7 @@ static bool find_card(struct text text, size_t from, struct screen_span *hit)
 {
     for (size_t at = from; at < text.size; at++) {
         /* Other first digits are not a payment card's; 1 would take in every tenth time stamp. */
-        if (text.data[at] < '2' || text.data[at] > '6' || (at > 0 && alphanumeric_at(text, at - 1))) {
+        if (text.data[at] < '2' || text.data[at] > '6' || !starts_word(text, at)) {
             continue;
         }
         bool fraction = at > 1 && text.data[at - 1] == '.' && digit_at(text, at - 2) && digit_at(text, at + 4);
@@ -117,7 +123,7 @@ static bool find_iban(struct text text, size_t from, struct screen_span *hit)
 {
     for (size_t at = from; at < text.size; at++) {
         if (digit_at(text, at + 2) && digit_at(text, at + 3) && letter_at(text, at) && letter_at(text, at + 1) &&
-            (at == 0 || !alphanumeric_at(text, at - 1))) {
+            starts_word(text, at)) {
             *hit = (struct screen_span){at, iban_end(text, at)};
             if (hit->end != 0) {
                 return true;

@@ -300,11 +300,16 @@ static bool follows_word(struct text text, size_t offset)
     return false;
 }
 
+bool fold_follows_escape(struct text text, size_t offset)
+{
+    return offset >= 2 && text.data[offset - 2] == '\\' && memchr("nrt", text.data[offset - 1], 3);
+}
+
 bool fold_is_boundary(const struct folded *folded, size_t offset)
 {
     struct text text = {folded->text.data, folded->text.size};
     return offset == text.size || !(character_at(text, offset)->flags & CHARACTER_WORD) ||
-           !follows_word(text, offset) || bits_has(&folded->seams, offset);
+           !follows_word(text, offset) || bits_has(&folded->seams, offset) || fold_follows_escape(text, offset);
 }
 
 void fold_free(struct folded *folded)

@@ -18,6 +18,9 @@ bool fold_text(struct folded *folded, struct text text);
 /* The same, but as if every word mixed scripts. */
 bool fold_as_mixed(struct folded *folded, struct text text);
 
+/* Whether \n, \r or \t comes just before `offset`. Tools answer with JSON text, in which these end a word. */
+bool fold_follows_escape(struct text text, size_t offset);
+
 /* False only between two characters of one word. */
 bool fold_is_boundary(const struct folded *folded, size_t offset);
 

@@ -215,7 +215,9 @@ enum transfer_end transfer_run(struct site *site, struct transfer *transfer)
             transfer->fault[0] = '\0';
             fault = "it closed the connection without an answer";
         }
-        site_mark(site, run.connected && result != CURLE_COULDNT_CONNECT);
+        if (!run.cut) {
+            site_mark(site, run.connected && result != CURLE_COULDNT_CONNECT);
+        }
         curl_multi_remove_handle(run.handle->multi, run.handle->easy);
     }
     if (transfer->fault[0] == '\0') {

@@ -45,6 +45,13 @@ class Corners(Case):
         self.assertEqual([warnings("continue", n or None) for n in range(6)], [""] * 6)
         self.assertEqual([warnings(f"try {n}", 1) for n in range(4)], ["", "", "", "fuzzing"])
 
+    def test_going_on_in_a_stored_conversation_is_neither_spam_nor_fuzzing(self):
+        self.answer_responses()
+        token = self.gate.user(allow_unbounded="provider_state", spam_repeats=3, fuzz_run=3)
+        body = {"model": "m", "conversation": "conv_1", "input": "continue"}
+        answers = [self.gate.send(token, RESPONSES, body) for _ in range(10)]
+        self.assertEqual({(answer.verdict, answer.warnings) for answer in answers}, {("ok", "")})
+
     def test_a_queued_response_that_reports_zero_usage_is_not_free(self):
         self.answer_responses(0, 0)
         body = {"model": "m", "input": "a" * 400, "background": True, "max_output_tokens": 300}

@@ -90,6 +90,11 @@ class Relay(Case):
         self.assertEqual((answer.status, answer.json, self.gate.charges()), (400, error, [(0, 0, "none")]))
         self.assertEqual(self.gate.state("SELECT * FROM usage_daily WHERE requests > 0"), [])
 
+    def test_generate_labels_its_own_error_as_json(self):
+        self.provider.answer = lambda call: call.send_error(500)
+        got = self.gate.send(self.gate.user(), "/v1/generate", {"prompt": "a story"})
+        self.assertEqual((got.verdict, got.headers["Content-Type"]), ("500 upstream_error", "application/json"))
+
     def test_generate(self):
         answer = self.gate.send(self.gate.user(), "/v1/generate", {"prompt": "a story"})
         self.assertEqual(answer.json, {"generated_text": "hello", "status": "success", "user": "alice"})

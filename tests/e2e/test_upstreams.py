@@ -242,6 +242,17 @@ class Failover(UpstreamCase):
             self.assertEqual((self.chat(stream=True).status, self.last_charge()), (status, charge))
         self.assertEqual(self.spare.seen, [])
 
+    def test_a_client_that_leaves_while_we_connect_is_no_fault_of_the_upstreams(self):
+        silent = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        silent.settimeout(5)
+        self.gate.sql(f"UPDATE upstreams SET base_url = 'https://127.0.0.1:{silent.getsockname()[1]}/v1',"
+                      " abort_grace_ms = 0 WHERE name = 'main'")
+        for count in 1, 2:
+            with contextlib.closing(self.gate.open(self.token, CHAT, chat_body(stream=True))):
+                self.enterContext(silent.accept()[0])
+            wait_for(lambda: self.gate.charges() == [FREE] * count)
+        self.assertEqual(self.spare.seen, [])
+
     def test_the_last_upstreams_error_is_the_answer(self):
         self.provider.answer = lambda call: call.reply({"error": {"code": "first"}}, 500)
         self.spare.answer = lambda call: call.reply({"error": {"code": "last"}}, 429, [("Retry-After", "3600")])

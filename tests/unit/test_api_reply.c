@@ -17,6 +17,7 @@
 #define ANY "'messages':[],'input':'','stream':true"
 #define START                                                                                                          \
     EVENT("message_start", ",'message':{'usage':{'input_tokens':40,'cache_read_input_tokens':300,'output_tokens':2}}")
+#define LOOK(action) "{'action':{'type':'" action "'},'type':'web_search_call'}"
 #define CREATED EVENT("response.created", ",'sequence_number':4,'response':{'id':'r','error':null,'usage':null}")
 
 struct outcome {
@@ -106,6 +107,8 @@ static const struct {
      "'tools':[{'id':'no','type':'web_search_call'}],'usage':{'input_tokens':9,'output_tokens':2,"
      "'input_tokens_details':{'cache_write_tokens':4,'cache_write_tokens_details':{'ttl_12h_tokens':3}}}}",
      "whole reported 9/2 c0 w4 h3 s1 item=w item=m id=r1"},
+    {RESPONSES, 200, "{'output':[" LOOK("search") "," LOOK("open_page") "," LOOK("find_in_page") "]," TOKENS(9, 2) "}",
+     "whole reported 9/2 c0 w0 h0 s1"},
 };
 
 TEST(a_plain_answer_is_metered_and_passes_unchanged)
@@ -151,6 +154,17 @@ static const struct stream {
      "", EVENT("message_stop", ""), "whole reported 355/30 c300 w0 h0 s0"},
     {MESSAGES, BODY(ANY), START EVENT("content_block_delta", ",'delta':{'partial_json':'abcdabcdabcd'}"), "",
      "event: error\ndata: overloaded\n\n", "failed partly 340/3 c300 w0 h0 s0"},
+    {MESSAGES, BODY(ANY), EVENT("message_start", ",'message':{" TOKENS(0, 0) "}"), "", "", "broken estimated 0/0"},
+    {MESSAGES, BODY(ANY), START DATA("{'error':{'message':'no'}}"), EVENT("message_stop", ""), "",
+     "broken partly 340/2 c300 w0 h0 s0"},
+    {RESPONSES, BODY(ANY), CREATED EVENT("error", ",'message':'no'"), "", "", "broken estimated 0/0 id=r"},
+    {RESPONSES, BODY(ANY), CREATED EVENT("error", ",'message':'no'"), "",
+     EVENT("response.failed", ",'response':{" TOKENS(7, 1) "}"), "failed reported 7/1 id=r"},
+    {RESPONSES, BODY(ANY),
+     EVENT("response.output_item.added", ",'item':{'type':'web_search_call'}")
+         EVENT("response.output_item.done", ",'item':" LOOK("open_page"))
+             EVENT("response.output_item.added", ",'item':{'type':'web_search_call'}"),
+     "", "", "broken estimated 0/0 c0 w0 h0 s1"},
     {MESSAGES, BODY(ANY), START DONE, "", "", "broken partly 340/2 c300 w0 h0 s0"},
     {RESPONSES, BODY(ANY), CREATED, "", EVENT("response.incomplete", ",'response':{'id':'r'," TOKENS(7, 64) "}"),
      "whole reported 7/64 id=r"},

@@ -203,6 +203,12 @@ static const char *const costs[][3] = {
      TOOL("{'type':'local_shell'},{'type':'apply_patch'},{'type':'computer'},{'type':'shell'},"
           "{'type':'tool_search','execution':'client'},{'type':'namespace','tools':[{'type':'custom'}]}"),
      ""},
+    {RESPONSES, TOOL("{'type':'code_interpreter','container':{'type':'auto','file_ids':[]}}"), "hosted_tools=tools"},
+    {RESPONSES, TOOL("{'type':'code_interpreter','container':'c'}"), "hosted_tools=tools provider_state=tools"},
+    {RESPONSES, TOOL("{'type':'shell','environment':{'container_id':'c'}}"), "hosted_tools=tools provider_state=tools"},
+    {RESPONSES, TOOL("{'container':{'file_ids':['f']}}"), "hosted_tools=tools remote_files=tools"},
+    {RESPONSES, TOOL("{'environment':{'file_ids':['f']}}"), "hosted_tools=tools remote_files=tools"},
+    {RESPONSES, TOOL("{'input_image_mask':{'file_id':'f'}}"), "hosted_tools=tools remote_files=tools"},
     {RESPONSES, TOOL("{'type':'tool_search'}"), "hosted_tools=tools"},
     {RESPONSES, TOOL("{'type':'shell','environment':{'type':'container_auto'}}"), "hosted_tools=tools"},
     {RESPONSES, ITEMS("{'type':'additional_tools','tools':[{'type':'namespace','tools':[{'type':'web_search'}]}]}"),

@@ -72,6 +72,23 @@ TEST(a_thinking_budget_stays_under_the_limit)
     sample_expect(&sample, written(&sample, &target), THINKING("2000", "2001"));
     target.output_limit = 2000;
     sample_expect(&sample, written(&sample, &target), THINKING("1999", "2000"));
+    static const char *const others[][2] = {
+        {"'reasoning':{'max_tokens':30000}", "'reasoning':{'max_tokens':1999}"},
+        {"'thinking_budget':30000", "'thinking_budget':1999"},
+        {"'thinking_budget':-1", "'thinking_budget':-1"},
+        {"'extra_body':{'google':{'thinking_config':{'thinking_budget':2000}}}",
+         "'extra_body':{'google':{'thinking_config':{'thinking_budget':1999}}}"},
+    };
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        struct buffer bodies[2] = {{0}};
+        for (size_t side = 0; side < 2; side++) {
+            buffer_format(&bodies[side], "{" REST ",%s,'max_completion_tokens':2000}", others[i][side]);
+        }
+        sample_read(&sample, CHAT, buffer_string(&bodies[0]));
+        sample_expect(&sample, written(&sample, &target), buffer_string(&bodies[1]));
+        buffer_free(&bodies[0]);
+        buffer_free(&bodies[1]);
+    }
     sample_free(&sample);
 }
 

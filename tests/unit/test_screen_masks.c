@@ -33,6 +33,13 @@ TEST(a_word_needs_boundaries_only_where_the_script_has_spaces)
     ASSERT_MASKS(WORD(RULE_MASK, "c++"), "‹C++›17, abc++");
 }
 
+TEST(an_escaped_line_break_in_json_text_ends_a_word)
+{
+    ASSERT_MASKS(WORD(RULE_MASK, "toad"), "a\\n‹toad›\\t‹toad›", "\\‹toad›", "\\xtoad", "ntoad");
+    ASSERT_MASKS(BUILTIN(RULE_MASK, "card"), "cards:\\r\\n‹4242424242424242›\\n", "n4242424242424242");
+    ASSERT_MASKS(BUILTIN(RULE_MASK, "iban"), "to\\t‹DE89370400440532013000›\\n");
+}
+
 TEST(marks_of_any_script_do_not_hide_a_latin_word)
 {
     ASSERT_MASKS(WORD(RULE_MASK, "moon"), "‹m\u20DDo\u20DDo\u20DDn\u20DD›", "‹m\u0489oo\u0E31n\u0902›", "‹m\u20E3oon›",
@@ -179,6 +186,7 @@ int main(void)
         cmocka_unit_test(a_regex_whose_start_cannot_be_tracked_still_masks),
         cmocka_unit_test(a_match_is_found_wherever_it_lies),
         cmocka_unit_test(a_long_text_does_not_overrun_the_scanner),
+        cmocka_unit_test(an_escaped_line_break_in_json_text_ends_a_word),
         cmocka_unit_test(cards_must_check_out),
         cmocka_unit_test(ibans_must_check_out),
         cmocka_unit_test(a_long_run_of_one_character_is_a_repeat),

@@ -7,7 +7,7 @@
 /* A kept connection that the other side had already closed fails within a round trip. */
 #define STALE_WITHIN (2 * SECOND)
 
-enum { MOST_HEADERS = 64, RECEIVE_BYTES = 16384, STREAM_RECEIVE_BYTES = 2048 };
+enum { MOST_HEADERS = 64, RECEIVE_BYTES = 16384, STREAM_RECEIVE_BYTES = 1536, SMALL_BODY = 32768 };
 
 struct run {
     struct transfer *transfer;
@@ -19,6 +19,7 @@ struct run {
     instant sent_at;
     instant heard_at;
     curl_off_t body_size;
+    struct text unread; /* of a large body */
     curl_off_t uploaded;
 };
 
@@ -42,6 +43,7 @@ static int before_sending(void *context, char *peer, char *local, int peer_port,
     run->connected = true;
     run->sent_at = run->heard_at = clock_steady();
     run->uploaded = 0;
+    run->unread = buffer_text(run->transfer->body);
     run->handle->closed_at = 0;
     return CURL_PREREQFUNC_OK;
 }
@@ -97,6 +99,35 @@ static size_t take_body(char *bytes, size_t one, size_t size, void *context)
     return run->cut ? CURL_WRITEFUNC_ERROR : size;
 }
 
+static size_t give_body(char *room, size_t one, size_t size, void *context)
+{
+    (void)one;
+    struct run *run = context;
+    size = size < run->unread.size ? size : run->unread.size;
+    memcpy(room, run->unread.data, size);
+    run->unread = text_from(run->unread, size);
+    return size;
+}
+
+/* before_sending has the body start again. */
+static int rewind_body(void *context, curl_off_t offset, int origin)
+{
+    (void)context, (void)offset, (void)origin;
+    return CURL_SEEKFUNC_OK;
+}
+
+/* A small body goes out with the head, and libcurl keeps it to the end. A large one is read, so it can be freed. */
+static void set_body(struct run *run)
+{
+    CURL *easy = run->handle->easy;
+    bool small = run->body_size <= SMALL_BODY;
+    curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, run->body_size);
+    curl_easy_setopt(easy, CURLOPT_POSTFIELDS, small ? buffer_text(run->transfer->body).data : NULL);
+    curl_easy_setopt(easy, CURLOPT_READFUNCTION, give_body);
+    curl_easy_setopt(easy, CURLOPT_READDATA, run);
+    curl_easy_setopt(easy, CURLOPT_SEEKFUNCTION, rewind_body);
+}
+
 static bool configure(struct run *run, const struct site *site, struct curl_slist lines[MOST_HEADERS])
 {
     struct transfer *transfer = run->transfer;
@@ -117,8 +148,7 @@ static bool configure(struct run *run, const struct site *site, struct curl_slis
                curl_easy_setopt(easy, CURLOPT_URL, buffer_string(&url)) == CURLE_OK;
     buffer_free(&url);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, count > 0 ? lines : NULL);
-    curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, run->body_size);
-    curl_easy_setopt(easy, CURLOPT_POSTFIELDS, buffer_text(transfer->body).data);
+    set_body(run);
     curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)(transfer->streams ? STREAM_RECEIVE_BYTES : RECEIVE_BYTES));
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->fault);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, before_sending);
@@ -141,7 +171,8 @@ static bool wait_for_more(struct run *run)
         run->heard_at = now;
         run->uploaded = uploaded;
     }
-    if (transfer->head.status != 0 && uploaded >= run->body_size) {
+    if (transfer->head.status != 0 && run->unread.size == 0) {
+        run->unread = TEXT("");
         buffer_free(transfer->body);
     }
     instant silent_at = number_add(run->heard_at, transfer->silence);

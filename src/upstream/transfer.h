@@ -24,7 +24,7 @@ struct transfer_head {
 struct transfer {
     const char *path;             /* after the site's base */
     const struct buffer *headers; /* lines, each ended by a NUL */
-    struct buffer *body;          /* emptied once it has been sent and the answer has begun, which may go on for long */
+    struct buffer *body;          /* a large one is emptied once it has been sent and the answer has begun */
     duration silence;             /* how long the other side may say nothing; or NO_LIMIT */
     bool streams; /* the answer should come in small pieces over a long time, so it gets a small buffer */
 

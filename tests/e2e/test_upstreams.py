@@ -118,13 +118,15 @@ class KeptConnections(UpstreamCase):
         self.assertEqual(len(self.provider.seen), 1)
 
     def test_one_closed_while_the_request_is_on_its_way_is_replaced(self):
-        call = self.keep_a_connection()
-        drop_every_packet(call.connection)
-        with contextlib.closing(self.gate.open(self.token, CHAT, chat_body())) as connection:
-            wait_for(lambda: unacknowledged(call.client_address[1]), what="the request to be sent")
-            call.connection.shutdown(socket.SHUT_RDWR)
-            self.assertEqual(connection.getresponse().status, 200)
-        self.assertEqual((len(self.provider.seen), self.last_charge()), (1, PAID))
+        for text in "small", " ".join(map(str, range(9000))):
+            call = self.keep_a_connection()
+            drop_every_packet(call.connection)
+            with contextlib.closing(self.gate.open(self.token, CHAT, chat_body(text))) as connection:
+                wait_for(lambda: unacknowledged(call.client_address[1]), what="the request to be sent")
+                call.connection.shutdown(socket.SHUT_RDWR)
+                self.assertEqual(connection.getresponse().status, 200)
+            self.assertEqual(([seen.json["messages"][0]["content"] for seen in self.provider.seen], self.last_charge()),
+                             ([text], PAID))
 
     def test_a_call_that_was_read_is_never_sent_again(self):
         spare = self.add_spare()

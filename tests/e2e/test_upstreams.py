@@ -1,6 +1,5 @@
 """Reaching a provider: TLS, keys, headers, kept connections and failover."""
 import contextlib
-import ctypes
 import socket
 import ssl
 import struct
@@ -28,8 +27,8 @@ def reset(call):
 
 def drop_every_packet(connection):
     """On loopback nothing is ever on its way, unless it is lost."""
-    attach_filter, return_nothing = 26, ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0))
-    connection.setsockopt(socket.SOL_SOCKET, attach_filter, struct.pack("HP", 1, ctypes.addressof(return_nothing)))
+    least_time_to_live = 21  # IP_MINTTL, which unlike a packet filter needs no privilege
+    connection.setsockopt(socket.IPPROTO_IP, least_time_to_live, 255)
 
 
 def unacknowledged(port):

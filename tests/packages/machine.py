@@ -108,7 +108,8 @@ class OnMachine(unittest.TestCase):
         socket, service = (read_unit(self.sh(f"cat {prefix}/lib/systemd/system/tollgate.{kind}"))[kind.title()]
                            for kind in ("socket", "service"))
         path = socket["ListenStream"]
-        child = self.spawn(f"rm -f {path}; umask {service['UMask']}; exec systemd-socket-activate --listen {path}"
+        self.sh(f"rm -f {path}")
+        child = self.spawn(f"umask {service['UMask']}; exec systemd-socket-activate --listen {path}"
                            f" $(sed -n 's/^[A-Z]/--setenv=&/p' {service['EnvironmentFile'].lstrip('-')})"
                            f" setpriv --reuid={service['User']} --regid={service['Group']} --clear-groups"
                            f" --no-new-privs {service['ExecStart']}")

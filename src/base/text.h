@@ -39,6 +39,12 @@ static inline bool text_starts(struct text text, const char *prefix)
     return text.size >= size && (size == 0 || memcmp(text.data, prefix, size) == 0);
 }
 
+/* Whether `byte` is one of `bytes`. A NUL never is. */
+static inline bool text_is_among(char byte, const char *bytes)
+{
+    return byte != '\0' && strchr(bytes, byte);
+}
+
 /* What follows the first `count` bytes, which must exist. */
 static inline struct text text_from(struct text text, size_t count)
 {

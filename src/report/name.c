@@ -19,15 +19,10 @@ static void move_character(struct buffer *out, struct text *rest, const char *ba
     *rest = text_from(*rest, (size_t)size);
 }
 
-static bool is_among(char byte, const char *bytes)
-{
-    return byte != '\0' && strchr(bytes, byte);
-}
-
 void name_add_html(struct buffer *out, struct text name)
 {
     while (name.size > 0) {
-        if (is_among(name.data[0], "<>&\"'")) {
+        if (text_is_among(name.data[0], "<>&\"'")) {
             buffer_format(out, "&#%d;", name.data[0]);
             name = text_from(name, 1);
         } else {
@@ -39,7 +34,7 @@ void name_add_html(struct buffer *out, struct text name)
 void name_add_label(struct buffer *out, struct text name)
 {
     while (name.size > 0) {
-        buffer_add_string(out, is_among(name.data[0], "\\\"") ? "\\" : "");
+        buffer_add_string(out, text_is_among(name.data[0], "\\\"") ? "\\" : "");
         move_character(out, &name, "\\\\");
     }
 }
@@ -50,14 +45,14 @@ static void move_defused(struct buffer *out, struct text *rest)
 {
     const unsigned char *at = (const unsigned char *)rest->data;
     bool has_next = rest->size > 1;
-    if (at[0] == '\\' && has_next && is_among(rest->data[1], "\"\\")) {
+    if (at[0] == '\\' && has_next && text_is_among(rest->data[1], "\"\\")) {
         buffer_format(out, "\\u%04X", at[1]);
         *rest = text_from(*rest, 2);
-    } else if (!ispunct(at[0]) || is_among(rest->data[0], "\\-+,'") ||
+    } else if (!ispunct(at[0]) || text_is_among(rest->data[0], "\\-+,'") ||
                (at[0] == '_' && has_next && isalnum(at[-1]) && isalnum(at[1]))) {
         move_character(out, rest, "\\");
     } else {
-        buffer_format(out, is_among(rest->data[0], "@.:") ? "[%c]" : "\\u%04X", at[0]);
+        buffer_format(out, text_is_among(rest->data[0], "@.:") ? "[%c]" : "\\u%04X", at[0]);
         *rest = text_from(*rest, 1);
     }
 }

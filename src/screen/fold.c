@@ -302,7 +302,7 @@ static bool follows_word(struct text text, size_t offset)
 
 bool fold_follows_escape(struct text text, size_t offset)
 {
-    return offset >= 2 && text.data[offset - 2] == '\\' && memchr("nrt", text.data[offset - 1], 3);
+    return offset >= 2 && text.data[offset - 2] == '\\' && text_is_among(text.data[offset - 1], "nrt");
 }
 
 bool fold_is_boundary(const struct folded *folded, size_t offset)

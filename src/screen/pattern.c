@@ -25,7 +25,7 @@ static struct text take(struct translation *translation, size_t size)
 
 static bool starts_with_any(struct text text, const char *bytes)
 {
-    return text.size > 0 && text.data[0] != '\0' && strchr(bytes, text.data[0]);
+    return text.size > 0 && text_is_among(text.data[0], bytes);
 }
 
 /* The size of the first character with the marks on it. */

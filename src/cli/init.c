@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "policy/policy.h"
+#include "policy/rulebook.h"
 #include "state/state.h"
 
 #include <errno.h>
@@ -30,15 +31,22 @@ static bool make_directory(const char *directory)
     return true;
 }
 
-static bool make_database(const char *directory, const struct database_schema *schema)
+static bool make_database(struct database *database, const char *directory, const struct database_schema *schema)
 {
-    struct database database;
-    bool made = database_open(&database, directory, schema, NULL, DATABASE_CREATE);
+    bool made = database_open(database, directory, schema, NULL, DATABASE_CREATE);
     if (!made) {
-        log_line("%s", database.message);
+        log_line("%s", database->message);
     }
-    database_close(&database);
     return made;
+}
+
+/* Fills the cache, so that the first call does not wait a second for the rules. */
+static bool compile_rules(const char *directory)
+{
+    struct rulebook *rulebook = rulebook_open(directory, NULL);
+    bool compiled = rulebook && rulebook_refresh(rulebook);
+    rulebook_close(rulebook);
+    return compiled;
 }
 
 static bool give(const char *path, const struct passwd *owner, mode_t mode)
@@ -82,8 +90,14 @@ static int init(const struct invocation *invocation)
         return EXIT_FAILURE;
     }
     umask(S_IRWXO);
-    if (!make_database(directory, &policy_schema) || !make_database(directory, &state_schema) ||
-        (owner && !give_all(directory, owner))) {
+    struct database policy = {0};
+    struct database state = {0};
+    bool ready = make_database(&policy, directory, &policy_schema) && make_database(&state, directory, &state_schema) &&
+                 (!owner || give_all(directory, owner)) && compile_rules(directory);
+    /* After the rulebook, because only a connection that can write removes the -wal and -shm files. */
+    database_close(&state);
+    database_close(&policy);
+    if (!ready) {
         return EXIT_FAILURE;
     }
     printf("%s is ready. Edit the policy with: sqlite3 %s/policy.db\n", directory, directory);

@@ -60,6 +60,17 @@ class CommandLine(unittest.TestCase):
         for name in (".", "policy.db", "state.db"):
             self.assertEqual(os.stat(f"{directory}/{name}").st_mode & 0o007, 0, name)
 
+    def test_init_leaves_the_first_call_no_rules_to_compile(self):
+        directory = pathlib.Path(self.gate.dir, "new")
+
+        def caches():
+            return {(path, path.stat().st_ino) for path in directory.glob("rules-*.cache")}
+        self.gate.run("init", "--dir", str(directory))
+        compiled = caches()
+        self.gate.run("screen", "--dir", str(directory))
+        self.assertTrue(compiled)
+        self.assertEqual(caches(), compiled)
+
     def test_a_missing_directory_is_named_and_not_made(self):
         missing = f"{self.gate.dir}/missing"
         for arguments in (self.serve, ["token", "add", "bob"], ["unban", "bob"]):

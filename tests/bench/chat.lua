@@ -1,5 +1,5 @@
 -- wrk's script: chat calls by random users, whose prompts differ in text and length so that no signal fires.
--- Arguments: the tokens' prefix, the number of users, and the bytes of a prompt.
+-- Arguments: the tokens' prefix, the number of users, the bytes of a prompt, and a seed.
 local sentences = {
   "Please summarise the following notes from our planning meeting in a few short points. ",
   "The warehouse moved to a new system in March, and orders have been late since then. ",
@@ -13,7 +13,7 @@ local prefix, users, head, prompt
 
 function init(arguments)
   prefix, users = arguments[1], tonumber(arguments[2])
-  math.randomseed(os.time())
+  math.randomseed(tonumber(arguments[4]))
   local bytes, parts = tonumber(arguments[3]), {}
   for i = 1, bytes / 80 + 1 do
     parts[i] = sentences[math.random(#sentences)]

@@ -1,6 +1,7 @@
 """What the benchmarks share: an instant provider, a bare nginx in front of it, Tollgate behind another, and wrk."""
 import collections
 import contextlib
+import itertools
 import json
 import os
 import resource
@@ -44,6 +45,9 @@ http {{
 PROXY = 'proxy_pass http://next; proxy_http_version 1.1; proxy_set_header Connection "";'
 with open(f"{HERE}/../../deploy/nginx.conf") as production:
     FASTCGI = "".join(line for line in production if line.lstrip().startswith("fastcgi_")).replace("tollgate;", "next;")
+
+# Two loads with one seed would send each user the same prompts, which is what the signals look for.
+SEEDS = itertools.count(1)
 
 # cpu is in microseconds a request, and failed counts the answers that were no 2xx.
 Round = collections.namedtuple("Round", "cpu per_second requests failed")
@@ -95,8 +99,8 @@ class Target:
         before = cpu_seconds(self.pids)
         printed = subprocess.check_output(
             ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "10s", "-s", f"{HERE}/chat.lua",
-             f"http://127.0.0.1:{self.port}{CHAT}", "--", token, str(users or self.users), str(prompt_bytes)],
-            text=True)
+             f"http://127.0.0.1:{self.port}{CHAT}", "--", token, str(users or self.users), str(prompt_bytes),
+             str(next(SEEDS))], text=True)
         spent = cpu_seconds(self.pids) - before
         requests, failed, broken = map(int, printed.splitlines()[-1].split())
         if refused is not None and (broken or failed != (requests if refused else 0)):

@@ -74,10 +74,11 @@ static void report_skipped(void *checkup, const struct rule *rule, const char *w
                  "the rule '%.*s' is skipped: %s", TEXT_ARGS(rule->name), why);
 }
 
-/* Without the cache, which is the service's to write. */
+/* The cache is the service's to write. */
 static void check_rules(struct checkup *checkup)
 {
-    struct rules_options options = {.skipped = report_skipped, .context = checkup};
+    struct rules_options options = {
+        .cache_directory = checkup->directory, .cache_read_only = true, .skipped = report_skipped, .context = checkup};
     struct rulebook *rulebook = rulebook_open(checkup->directory, &options);
     if (!rulebook || !rulebook_refresh(rulebook)) {
         check_report(checkup, SEVERITY_FAULT, "see the message on standard error", "the rules cannot be loaded");

@@ -39,7 +39,8 @@ struct rulebook *rulebook_open(const char *directory, const struct rules_options
         return NULL;
     }
     pthread_mutex_init(&rulebook->lock, NULL);
-    rulebook->options = options ? *options : (struct rules_options){directory, log_skipped, NULL};
+    rulebook->options =
+        options ? *options : (struct rules_options){.cache_directory = directory, .skipped = log_skipped};
     if (!database_open(&rulebook->database, directory, &policy_schema, sql_policy_queries, DATABASE_READ)) {
         log_line("%s", rulebook->database.message);
         rulebook_close(rulebook);

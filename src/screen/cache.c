@@ -64,7 +64,7 @@ struct text cache_load(struct cache *cache, const struct digest *key, struct buf
     buffer_add(&cache->used, buffer_text(&path));
     cache->used.failed |= path.failed;
     struct text contents = read_checked(buffer_string(&path), key, file);
-    if (!contents.data && !cache->missed) {
+    if (!contents.data && !cache->missed && !cache->read_only) {
         cache->missed = true;
         take_turn(cache);
         contents = read_checked(buffer_string(&path), key, file);
@@ -80,7 +80,7 @@ static bool write_whole(int file, struct text text)
 
 void cache_store(struct cache *cache, const struct digest *key, struct text contents)
 {
-    if (!cache->directory) {
+    if (!cache->directory || cache->read_only) {
         return;
     }
     struct buffer path = {0};
@@ -117,7 +117,7 @@ static void remove_stale(struct cache *cache)
 
 void cache_close(struct cache *cache)
 {
-    if (cache->directory && !cache->used.failed) {
+    if (cache->directory && !cache->read_only && !cache->used.failed) {
         remove_stale(cache);
     }
     if (cache->missed && cache->lock >= 0) {

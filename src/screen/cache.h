@@ -8,6 +8,7 @@
 /* Zero it and set `directory`, which may be NULL for no cache. */
 struct cache {
     const char *directory;
+    bool read_only;     /* no file is made or removed, and nobody is waited for */
     struct buffer used; /* the names of the files that were asked for */
     bool missed;
     int lock; /* open once `missed` is set, or negative */

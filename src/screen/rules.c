@@ -234,7 +234,8 @@ struct rules *rules_compile(const struct rule *rows, size_t count, const struct 
     fold_free(&builder.folded);
     buffer_free(&builder.expression);
 
-    struct cache cache = {.directory = options ? options->cache_directory : NULL};
+    struct cache cache = {.directory = options ? options->cache_directory : NULL,
+                          .read_only = options && options->cache_read_only};
     for (enum shelf shelf = 0; shelf < SHELVES; shelf++) {
         add_groups(&builder, shelf, &cache);
     }

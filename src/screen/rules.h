@@ -22,6 +22,7 @@ struct rules_options {
     /* Told of each rule that is skipped because it does not compile, with or without the cache. May be NULL. */
     void (*skipped)(void *context, const struct rule *rule, const char *why);
     void *context;
+    bool cache_read_only;
 };
 
 struct rules;

@@ -63,7 +63,7 @@ static inline struct rules *sql_rules_compile(const char *script, const char *ed
     }
     sqlite3_finalize(row);
     sqlite3_close(database);
-    struct rules_options options = {cache_directory, sql_rules_skipped, NULL};
+    struct rules_options options = {.cache_directory = cache_directory, .skipped = sql_rules_skipped};
     double start = sql_rules_clock();
     struct rules *rules = arena.failed ? NULL : rules_compile(rows, count, &options);
     sql_rules_seconds = sql_rules_clock() - start;

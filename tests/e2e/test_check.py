@@ -39,6 +39,18 @@ class Check(unittest.TestCase):
                 self.expect(severity, *namings)
             self.gate.sql(f".restore {self.gate.dir}/sound.db")
 
+    def test_a_bad_rule_is_named_with_or_without_the_cache_which_is_left_alone(self):
+        def files():
+            return {(path, path.stat().st_ino) for path in self.data.glob("rules*")}
+        self.gate.sql("INSERT INTO rules(name, kind, pattern, action) VALUES ('odd', 'regex', '(open', 'warn'),"
+                      " ('even', 'regex', 'shut+', 'warn')")
+        stale = files()
+        self.expect("fault", "'odd'")
+        self.assertEqual(files(), stale)
+        self.gate.run("screen")
+        self.assertNotEqual(files(), stale)
+        self.expect("fault", "'odd'")
+
     def test_faults_of_the_policy(self):
         self.expect_each("fault", [
             ("INSERT INTO rules(name, kind, pattern, action) VALUES ('odd', 'regex', '(open', 'warn')", "'odd'"),

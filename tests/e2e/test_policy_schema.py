@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import unittest
 
-from harness import BINARY, unsanitized
+from harness import BINARY, borrow_compiled_rules, unsanitized
 
 # One row in each table, and a tier for each column that can hold one in use.
 ROWS = """
@@ -165,6 +165,7 @@ class PolicySchema(unittest.TestCase):
     def setUp(self):
         directory = tempfile.mkdtemp(prefix="tg-")
         self.addCleanup(shutil.rmtree, directory)
+        borrow_compiled_rules(directory)
         subprocess.run([BINARY, "init", "--dir", directory], check=True, capture_output=True)
         self.policy = os.path.join(directory, "policy.db")
         self.assertEqual(self.shell(ROWS).stderr, "")

@@ -58,7 +58,8 @@ static void note_skipped(void *notes, const struct rule *rule, const char *why)
 
 static void compile_and_check(const struct rule *rows, size_t count, const char *marked, struct buffer *notes)
 {
-    struct rules *rules = rules_compile(rows, count, &(struct rules_options){directory, note_skipped, notes});
+    struct rules *rules = rules_compile(
+        rows, count, &(struct rules_options){.cache_directory = directory, .skipped = note_skipped, .context = notes});
     assert_non_null(rules);
     assert_masks(rules, marked);
     rules_release(rules);

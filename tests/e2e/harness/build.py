@@ -1,7 +1,12 @@
 """The binary under test, and how to tell that it went wrong."""
+import contextlib
+import fcntl
+import glob
 import os
 import re
+import shutil
 import signal
+import subprocess
 
 BINARY = os.path.abspath(os.environ.get("TOLLGATE", "build/tollgate"))
 CRASHES = {-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGFPE, -signal.SIGILL, -signal.SIGTRAP}
@@ -14,6 +19,21 @@ def is_sanitized(path):
 
 
 SANITIZED = os.path.exists(BINARY) and is_sanitized(BINARY)
+
+
+def borrow_compiled_rules(directory):
+    """Compiling the default rules costs more than most tests do, so each binary does it once for all of them."""
+    shelf = f"{BINARY}-rules"
+    with contextlib.suppress(PermissionError), open(f"{shelf}.lock", "a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not os.path.exists(shelf) or os.path.getmtime(shelf) < os.path.getmtime(BINARY):
+            subprocess.run([BINARY, "init", "--dir", directory], check=True, stdout=subprocess.DEVNULL)
+            shutil.rmtree(shelf, ignore_errors=True)
+            os.mkdir(shelf)
+            for path in glob.glob(f"{directory}/*.cache"):
+                shutil.copy(path, shelf)
+        for name in os.listdir(shelf):
+            shutil.copy(f"{shelf}/{name}", directory)
 
 
 def assert_sound(log, *statuses):

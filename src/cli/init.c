@@ -6,8 +6,10 @@
 #include "policy/rulebook.h"
 #include "state/state.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -61,19 +63,40 @@ static bool give(const char *path, const struct passwd *owner, mode_t mode)
     return true;
 }
 
+/* The directory may hold the operator's files too, such as keys. */
+static bool is_ours(const char *name)
+{
+    static const char *const patterns[] = {"policy.db",    "policy.db-wal", "policy.db-shm", "state.db",
+                                           "state.db-wal", "state.db-shm",  "rules.lock",    "rules-*.cache"};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+        if (fnmatch(patterns[i], name, 0) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* SQLite gives the -wal and -shm files the mode of their database, and the directory's set-group-ID bit gives them its
  * group, whoever creates them. */
 static bool give_all(const char *directory, const struct passwd *owner)
 {
-    static const char *const files[] = {"policy.db", "policy.db-wal", "policy.db-shm",
-                                        "state.db",  "state.db-wal",  "state.db-shm"};
     char path[PATH_MAX];
     (void)snprintf(path, sizeof path, "%s/.", directory);
-    bool given = give(path, owner, S_ISGID | 0770);
-    for (size_t i = 0; i < COUNT_OF(files) && given; i++) {
-        (void)snprintf(path, sizeof path, "%s/%s", directory, files[i]);
-        given = give(path, owner, 0660);
+    if (!give(path, owner, S_ISGID | 0770)) {
+        return false;
     }
+    DIR *listing = opendir(directory);
+    if (!listing) {
+        log_line("cannot read %s: %s", directory, log_reason(errno));
+        return false;
+    }
+    bool given = true;
+    const struct dirent *entry;
+    while (given && (entry = readdir(listing))) { // NOLINT(concurrency-mt-unsafe): the stream is this thread's own
+        (void)snprintf(path, sizeof path, "%s/%s", directory, entry->d_name);
+        given = !is_ours(entry->d_name) || give(path, owner, 0660);
+    }
+    closedir(listing);
     return given;
 }
 

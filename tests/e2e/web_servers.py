@@ -162,8 +162,6 @@ class ApacheCgi(Apache):
         os.chmod(f"{self.dir}/key", 0o644)
         if ROOT:
             self.run("init", "--owner", "www-data")
-            for cache in pathlib.Path(self.data).glob("*.cache"):
-                shutil.chown(cache, "www-data")
 
     def start_workers(self):
         """There is no pool."""

@@ -107,6 +107,11 @@ class TwoAccounts(OnMachine):
         self.serve()
         self.assert_both_work("tg-admin")
 
+    def test_a_later_owner_gets_the_compiled_rules_too_but_no_other_file(self):
+        self.sh(f"touch {DATA}/key; chown -R root:root {DATA}; tollgate init --owner tg-service")
+        self.assertEqual(self.sh(f"find {DATA} ! -user tg-service -printf '%f\\n'").split(), ["key"])
+        self.sh(f"cat {DATA}/rules.lock {DATA}/rules-*.cache >/dev/null", user="tg-service")
+
     def test_an_unknown_owner_is_named(self):
         self.assertRegex(self.sh("! tollgate init --owner tg-nobody --dir /run/new; test ! -e /run/new"),
                          r"^tollgate: there is no system user 'tg-nobody'.*$")

@@ -40,7 +40,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-    fcgi sqlite3 yajl libcurl openssl libhs libutf8proc hiredis yaml-0.1)
+    fcgi sqlite3 yajl libcurl openssl libhs libutf8proc hiredis yaml-0.1 libxxhash)
 find_library(CSV_LIBRARY csv REQUIRED) # libcsv has no pkg-config file
 
 # Each NAME.sql or NAME.lua under sql/ becomes the C string sql_NAME.

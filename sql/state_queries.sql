@@ -13,9 +13,11 @@ DELETE FROM records WHERE key = ?1;
 SELECT key, value, expires FROM records WHERE key >= ?1 AND key < ?2;
 
 -- name: open_call
-INSERT INTO calls(request, worker, at, day, user, end_user, team, token_id, generation, route, model, listed_model,
-                  upstream, input, output, cost, tag, waited, on_user_credit, on_end_user_credit, on_token_total,
-                  token_account, output_cost, choices, unpriced, session, asked_model, counters, queued, address, client)
+-- Any error rolls back the whole transaction. OR FAIL spares SQLite copying pages so as to undo this statement alone.
+INSERT OR FAIL INTO calls(
+  request, worker, at, day, user, end_user, team, token_id, generation, route, model, listed_model, upstream, input, output,
+  cost, tag, waited, on_user_credit, on_end_user_credit, on_token_total, token_account, output_cost, choices, unpriced,
+  session, asked_model, counters, queued, address, client)
 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25,
         ?26, ?27, ?28, ?29, ?30, ?31);
 
@@ -37,7 +39,6 @@ DELETE FROM calls WHERE metering < 2 AND metering = 0 AND request = ?1;
 SELECT id FROM calls WHERE metering < 2 AND metering = ?1 AND request = ?2;
 
 -- name: settle_call
--- Any error rolls back the whole transaction. OR FAIL spares SQLite copying pages so as to undo this statement alone.
 UPDATE OR FAIL calls SET upstream = ?2, status = ?3, duration = ?4, input = ?5, cached = ?6, cache_write = ?7, output = ?8,
                  cost = ?9, metering = ?10, units = ?11, first_output = ?12, provider_request_id = ?13,
                  provider_error_code = ?14, unpriced = ?15, queued = ?16

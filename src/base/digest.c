@@ -9,8 +9,6 @@
 #include <stdlib.h>
 #include <sys/random.h>
 
-enum { MANY_BYTES = 4096 };
-
 static EVP_MD *sha3;
 static EVP_MAC *poly1305;
 
@@ -55,8 +53,6 @@ bool digest_keyed_end(struct keyed_hasher *hasher, struct keyed_hash *hash)
 void digest_begin(struct digester *digester)
 {
     SHA256_Init(&digester->context);
-    digester->quick_bytes = 0;
-    digester->quick.context = NULL;
 }
 
 void digest_add(struct digester *digester, struct text field)
@@ -66,26 +62,8 @@ void digest_add(struct digester *digester, struct text field)
     SHA256_Update(&digester->context, field.data, field.size);
 }
 
-void digest_add_quickly(struct digester *digester, struct text field)
-{
-    static const uint8_t key[DIGEST_KEY_BYTES] = "Any fixed key makes it a hash...";
-    if (digester->quick_bytes < MANY_BYTES && digester->quick_bytes + field.size >= MANY_BYTES) {
-        digester->quick = digest_keyed_begin(key);
-    }
-    digester->quick_bytes += field.size;
-    if (digester->quick.context) {
-        digest_keyed_add(&digester->quick, field);
-    } else {
-        digest_add(digester, field);
-    }
-}
-
 struct digest digest_end(struct digester *digester)
 {
-    struct keyed_hash hash;
-    if (digester->quick.context && digest_keyed_end(&digester->quick, &hash)) {
-        digest_add(digester, (struct text){(const char *)&hash, sizeof hash});
-    }
     struct digest digest;
     SHA256_Final(digest.bytes, &digester->context);
     return digest;

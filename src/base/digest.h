@@ -33,18 +33,12 @@ bool digest_keyed_end(struct keyed_hasher *hasher, struct keyed_hash *hash);
 /* A SHA-256 in progress. It cannot fail. */
 struct digester {
     SHA256_CTX context;
-    size_t quick_bytes;        /* those given to digest_add_quickly */
-    struct keyed_hasher quick; /* takes them once they are many */
 };
 
 void digest_begin(struct digester *digester);
 
 /* Adds one field. Its length is hashed too, so that ("ab", "c") differs from ("a", "bc"). */
 void digest_add(struct digester *digester, struct text field);
-
-/* The same, and several times faster once the fields add up to much. Two that collide can be made on purpose, never by
- * chance. It may allocate, so digest_end must follow. */
-void digest_add_quickly(struct digester *digester, struct text field);
 
 struct digest digest_end(struct digester *digester);
 

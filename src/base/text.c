@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <strings.h>
 #include <utf8proc.h>
+#include <xxhash.h>
 
 bool text_is_caseless(struct text text, const char *string)
 {
@@ -127,24 +128,23 @@ static inline lanes likely_places(const char *start, struct text part)
            (lanes_at(start + last) == (int8_t)part.data[last]);
 }
 
-size_t text_find(struct text text, size_t from, struct text part)
+/* For a short part, skipping the blocks that cannot hold it is several times faster than memmem alone. */
+const char *text_search(struct text text, struct text part)
 {
-    size_t at = from;
-    for (; text.size - at >= part.size + BLOCK_BYTES; at += BLOCK_BYTES) {
+    bool is_short = part.size > 0 && part.size <= BLOCK_BYTES;
+    for (; is_short && text.size >= part.size + BLOCK_BYTES; text = text_from(text, BLOCK_BYTES)) {
         lanes any = {0};
 #pragma GCC unroll 4
         for (size_t i = 0; i < BLOCK_BYTES; i += sizeof(lanes)) {
-            any |= likely_places(text.data + at + i, part);
+            any |= likely_places(text.data + i, part);
         }
         const char *found =
-            lanes_bits(any) ? memmem(text.data + at, BLOCK_BYTES + part.size - 1, part.data, part.size) : NULL;
+            lanes_bits(any) ? memmem(text.data, BLOCK_BYTES + part.size - 1, part.data, part.size) : NULL;
         if (found) {
-            return (size_t)(found - text.data);
+            return found;
         }
     }
-    const char *found =
-        text.size - at >= part.size ? memmem(text.data + at, text.size - at, part.data, part.size) : NULL;
-    return found ? (size_t)(found - text.data) : text.size;
+    return text.size > 0 && text.size >= part.size ? memmem(text.data, text.size, part.data, part.size) : NULL;
 }
 
 bool text_is_control(int32_t point)
@@ -200,13 +200,13 @@ void text_write_hex(char *digits, const uint8_t *bytes, size_t size)
     }
 }
 
+uint64_t text_hash_seeded(struct text text, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(text.data, text.size, seed);
+}
+
 uint64_t text_hash(struct text text)
 {
     static const char seed; /* its address is randomised */
-    uint64_t hash = (uintptr_t)&seed;
-    for (size_t i = 0; i < text.size; i++) {
-        hash = (hash ^ (unsigned char)text.data[i]) * 0x9E3779B97F4A7C15U;
-        hash ^= hash >> 32;
-    }
-    return hash;
+    return text_hash_seeded(text, (uintptr_t)&seed);
 }

@@ -43,10 +43,7 @@ static inline bool text_is(struct text text, const char *string)
 }
 
 /* Where `part` first stands in `text`, or NULL. */
-static inline const char *text_search(struct text text, struct text part)
-{
-    return text.size > 0 ? memmem(text.data, text.size, part.data, part.size) : NULL;
-}
+const char *text_search(struct text text, struct text part);
 
 static inline bool text_contains(struct text text, struct text part)
 {
@@ -70,10 +67,6 @@ static inline struct text text_from(struct text text, size_t count)
 {
     return count == 0 ? text : (struct text){text.data + count, text.size - count};
 }
-
-/* Where `part` next starts, from `from` on, or the text's size. For a part of a few bytes, and at least one, it is
- * several times faster than memmem. */
-size_t text_find(struct text text, size_t from, struct text part);
 
 /* Ignores the case of ASCII letters. */
 bool text_is_caseless(struct text text, const char *string);
@@ -124,5 +117,9 @@ double text_to_real(struct text text);
 /* Writes 2 * size lower-case digits, and no NUL. */
 void text_write_hex(char *digits, const uint8_t *bytes, size_t size);
 
-/* For tables in memory. Its seed differs from process to process, and it is no cryptographic digest. */
+/* XXH3, which is the same on every machine, and no cryptographic digest. To hash several texts, make each result the
+ * next seed. */
+uint64_t text_hash_seeded(struct text text, uint64_t seed);
+
+/* For tables in memory: its seed differs from process to process. */
 uint64_t text_hash(struct text text);

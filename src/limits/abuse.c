@@ -26,10 +26,12 @@ static uint32_t first_bits(struct digest digest)
 
 static struct prompt_trace trace_of(const struct account *account, const struct abuse_prompt *prompt)
 {
-    return (struct prompt_trace){.at = account->now,
-                                 .length = prompt->chars,
-                                 .prompt = first_bits(fingerprint(account, digest_text(&prompt->fingerprint))),
-                                 .model = (uint16_t)first_bits(fingerprint(account, prompt->model))};
+    return (struct prompt_trace){
+        .at = account->now,
+        .length = prompt->chars,
+        .prompt = first_bits(
+            fingerprint(account, (struct text){(const char *)&prompt->fingerprint, sizeof prompt->fingerprint})),
+        .model = (uint16_t)first_bits(fingerprint(account, prompt->model))};
 }
 
 static struct account *salted_account(struct limit_txn *txn, const struct abuse_input *input)

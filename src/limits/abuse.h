@@ -16,7 +16,7 @@ struct rule_hit {
 /* What the signals need to know of a prompt. */
 struct abuse_prompt {
     bool has_newest; /* without a newest turn it is not judged at all */
-    struct digest fingerprint;
+    uint64_t fingerprint;
     struct text model;
     int64_t chars;
     int64_t newest_chars;

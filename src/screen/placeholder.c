@@ -66,7 +66,12 @@ static void read_words(struct text text, size_t at, bool goes_on, struct placeho
 struct placeholder_match placeholder_find(struct text text, size_t from, bool goes_on)
 {
     const struct text start = TEXT(PLACEHOLDER_START);
-    for (size_t at = from; at < text.size && (at = text_find(text, at, start)) < text.size; at++) {
+    for (size_t at = from; at < text.size; at++) {
+        const char *found = text_search(text_from(text, at), start);
+        if (!found) {
+            break;
+        }
+        at = (size_t)(found - text.data);
         struct placeholder_match match = {.start = at, .end = text.size};
         read_words(text, at + start.size, goes_on, &match);
         if (match.kind != PLACEHOLDER_NONE) {

@@ -44,7 +44,7 @@ static size_t marker_end(struct text text, size_t at, const char *marker)
     if (!text_skip(&label, marker)) {
         return 0;
     }
-    const char *dashes = memmem(label.data, text_cut(label, LONGEST_LABEL).size, DASHES, strlen(DASHES));
+    const char *dashes = text_search(text_cut(label, LONGEST_LABEL), TEXT(DASHES));
     label.size = dashes ? (size_t)(dashes - label.data) : 0;
     return text_contains(label, TEXT("private key")) ? (size_t)(dashes - text.data) + strlen(DASHES) : 0;
 }
@@ -88,7 +88,8 @@ static size_t key_end(struct text text, size_t start)
 
 bool private_keys_find(struct text folded, size_t from, struct screen_span *hit)
 {
-    while ((hit->start = text_find(folded, from, TEXT(BEGIN))) < folded.size) {
+    for (const char *found; (found = text_search(text_from(folded, from), TEXT(BEGIN)));) {
+        hit->start = (size_t)(found - folded.data);
         size_t body = marker_end(folded, hit->start, BEGIN);
         hit->end = body > 0 ? key_end(folded, body) : 0;
         if (hit->end > 0) {
@@ -101,7 +102,7 @@ bool private_keys_find(struct text folded, size_t from, struct screen_span *hit)
 
 bool private_keys_next_line(struct text key, struct screen_span *line)
 {
-    const char *dashes = line->end == 0 ? memmem(key.data + 1, key.size - 1, DASHES, strlen(DASHES)) : NULL;
+    const char *dashes = line->end == 0 ? text_search(text_from(key, 1), TEXT(DASHES)) : NULL;
     for (size_t gap = dashes ? (size_t)(dashes - key.data) + strlen(DASHES) : line->end;; gap = line->end) {
         *line = next_run(key, gap, key.size);
         if (line->start == line->end || is_in_marker(key, gap, *line)) {

@@ -32,9 +32,7 @@ static void check_same_request(const struct request *request, struct text sent, 
     assert(read && text_is(again.model, "other") && again.stream == request->stream);
     assert(request->api->purpose != API_GENERATES || again.asked_output == 2000);
     assert(again.choices == request->choices && again.images == request->images && again.files == request->files);
-    struct digest before = request_fingerprint(request);
-    struct digest after = request_fingerprint(&again);
-    assert(text_equal(digest_text(&before), digest_text(&after)));
+    assert(request_fingerprint(request) == request_fingerprint(&again));
 
     struct buffer twice = {0};
     request_write(&again, again.api->native, &(struct request_target){TEXT("other"), 2000, .stream_usage = true},

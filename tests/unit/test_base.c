@@ -33,11 +33,12 @@ TEST(a_part_is_found_wherever_it_lies)
     for (int before = 0; before < 150; before++) {
         struct buffer text = {0};
         buffer_format(&text, "ab-c-ef%*sab-d-ef%*s", before, "", before % 3 * 40, "");
-        size_t place = 7 + (size_t)before;
-        assert_int_equal(text_find(buffer_text(&text), 0, TEXT("ab-d-ef")), place);
-        assert_int_equal(text_find(buffer_text(&text), 0, TEXT("d")), place + 3);
-        assert_int_equal(text_find(buffer_text(&text), 0, TEXT("a?-d-?f")), text.size);
-        assert_int_equal(text_find(buffer_text(&text), place + 1, TEXT("ab-d-ef")), text.size);
+        const char *place = text.data + 7 + before;
+        assert_ptr_equal(text_search(buffer_text(&text), TEXT("ab-d-ef")), place);
+        assert_ptr_equal(text_search(buffer_text(&text), TEXT("d")), place + 3);
+        assert_ptr_equal(text_search(buffer_text(&text), text_from(buffer_text(&text), 6)), text.data + 6);
+        assert_null(text_search(buffer_text(&text), TEXT("a?-d-?f")));
+        assert_null(text_search(text_from(buffer_text(&text), 8 + (size_t)before), TEXT("ab-d-ef")));
         buffer_free(&text);
     }
 }
@@ -138,42 +139,12 @@ TEST(a_token_is_hashed_as_the_shell_does)
     assert_string_equal(digits, "3a985da74fe225b2045c172d6bd390bd855f086e3e9d525b46bfe24511431532");
 }
 
-static struct digest quick_digest(struct text field)
+/* state.db's summaries of calls hold these hashes. */
+TEST(a_seeded_hash_is_xxh3)
 {
-    struct digester digester;
-    digest_begin(&digester);
-    digest_add_quickly(&digester, field);
-    return digest_end(&digester);
-}
-
-TEST(every_byte_of_a_long_field_and_its_length_count_in_a_quick_digest)
-{
-    static char bytes[10000];
-    const struct digest whole = quick_digest((struct text){bytes, sizeof bytes});
-    for (size_t at = 0; at < sizeof bytes; at++) {
-        bytes[at] = 1;
-        assert_memory_not_equal(quick_digest((struct text){bytes, sizeof bytes}).bytes, whole.bytes, sizeof whole);
-        bytes[at] = 0;
-        assert_memory_not_equal(quick_digest((struct text){bytes, at}).bytes, whole.bytes, sizeof whole);
-    }
-    assert_memory_equal(quick_digest((struct text){bytes, sizeof bytes}).bytes, whole.bytes, sizeof whole);
-}
-
-TEST(the_bounds_of_many_short_fields_count_in_a_quick_digest)
-{
-    struct digest digests[201];
-    for (size_t changed = 0; changed < COUNT_OF(digests); changed++) {
-        struct digester digester;
-        digest_begin(&digester);
-        for (size_t i = 0; i < 200; i++) {
-            static const char bytes[101] = "";
-            digest_add_quickly(&digester, (struct text){bytes, i == changed ? 101 : 100});
-        }
-        digests[changed] = digest_end(&digester);
-        for (size_t earlier = 0; earlier < changed; earlier++) {
-            assert_memory_not_equal(&digests[earlier], &digests[changed], sizeof *digests);
-        }
-    }
+    assert_int_equal(text_hash_seeded((struct text){0}, 0), 0x2D06800538D394C2);
+    assert_int_not_equal(text_hash_seeded(TEXT("c"), text_hash_seeded(TEXT("ab"), 0)),
+                         text_hash_seeded(TEXT("bc"), text_hash_seeded(TEXT("a"), 0)));
 }
 
 TEST(days_follow_the_zone_through_changes_of_time)
@@ -249,8 +220,7 @@ int main(void)
         cmocka_unit_test(an_arena_gives_out_no_more_than_it_has_allocated),
         cmocka_unit_test(a_level_that_is_joined_late_counts_what_is_held_already),
         cmocka_unit_test(a_token_is_hashed_as_the_shell_does),
-        cmocka_unit_test(every_byte_of_a_long_field_and_its_length_count_in_a_quick_digest),
-        cmocka_unit_test(the_bounds_of_many_short_fields_count_in_a_quick_digest),
+        cmocka_unit_test(a_seeded_hash_is_xxh3),
         cmocka_unit_test(days_follow_the_zone_through_changes_of_time),
         cmocka_unit_test(addresses_count_by_host_or_by_network),
         cmocka_unit_test(records_read_back_what_was_packed_and_survive_anything_else),

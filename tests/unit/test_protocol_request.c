@@ -444,9 +444,9 @@ TEST(the_fingerprint_is_of_the_prompt_alone)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct sample sample = {0};
-        struct digest first = request_fingerprint(sample_read(&sample, cases[i].route, cases[i].first));
-        struct digest second = request_fingerprint(sample_read(&sample, cases[i].route, cases[i].second));
-        assert_int_equal(text_equal(digest_text(&first), digest_text(&second)), cases[i].same);
+        uint64_t first = request_fingerprint(sample_read(&sample, cases[i].route, cases[i].first));
+        uint64_t second = request_fingerprint(sample_read(&sample, cases[i].route, cases[i].second));
+        assert_int_equal(first == second, cases[i].same);
         sample_free(&sample);
     }
 }

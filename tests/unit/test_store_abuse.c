@@ -13,7 +13,7 @@ static struct test_call prompt(const struct account_chain *chain, const char *te
 {
     struct test_call call = call_for(chain);
     call.abuse.prompt = (struct abuse_prompt){.has_newest = true,
-                                              .fingerprint = digest_pair(text_of(text), TEXT("")),
+                                              .fingerprint = text_hash(text_of(text)),
                                               .model = TEXT("m"),
                                               .chars = (int64_t)strlen(text),
                                               .newest_chars = (int64_t)strlen(text)};

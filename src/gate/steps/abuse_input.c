@@ -33,10 +33,9 @@ bool abuse_input_of_hits(struct call *call, struct abuse_input *abuse)
 
 /* A length that differs from one id to the next as real lengths do. Ids all have one length, so a conversation that
  * goes on by reference would otherwise look like fuzzing. */
-static int64_t varied_chars(struct text id)
+static int64_t varied_chars(uint64_t hash)
 {
-    struct digest digest = digest_pair(TEXT("reference"), id);
-    return digest.bytes[0] << 8 | digest.bytes[1];
+    return (uint16_t)hash;
 }
 
 struct abuse_prompt abuse_input_of_prompt(const struct call *call, const struct request_size *size)
@@ -48,17 +47,17 @@ struct abuse_prompt abuse_input_of_prompt(const struct call *call, const struct 
                                   .chars = size->prompt_chars,
                                   .newest_chars = size->newest_chars};
     for (size_t i = 0; i < request->reference_count; i++) {
-        prompt.chars += varied_chars(request->references[i]);
+        prompt.chars += varied_chars(text_hash_seeded(request->references[i], 0));
     }
     if (request->in_conversation) {
         /* A stored conversation grows with each call and keeps its id, so every turn counts as different. */
-        prompt.fingerprint = digest_pair(TEXT("turn"), text_of(call->id));
-        prompt.chars += varied_chars(text_of(call->id));
+        prompt.fingerprint = text_hash_seeded(text_of(call->id), 0);
+        prompt.chars += varied_chars(prompt.fingerprint);
     } else if (size->has_newest && (signals->spam_repeats != NO_LIMIT || signals->fuzz_run != NO_LIMIT)) {
         bool has_variants = call->api->purpose == API_CONVERTS;
         prompt.fingerprint = has_variants ? media_fingerprint(request) : request_fingerprint(request);
         /* People try one prompt with many seeds, voices or numbers. Only an exact repeat is to look like the last. */
-        prompt.chars += has_variants ? varied_chars(digest_text(&prompt.fingerprint)) : 0;
+        prompt.chars += has_variants ? varied_chars(prompt.fingerprint) : 0;
     }
     return prompt;
 }

@@ -1,5 +1,6 @@
 #include "protocol/echo/echo.h"
 
+#include "base/digest.h"
 #include "base/number.h"
 #include "protocol/char_count.h"
 #include "protocol/translate/answer.h"

@@ -5,7 +5,7 @@
 #include "protocol/request/request.h"
 
 /* As request_fingerprint, but every option counts too, so that it differs from one seed, size or voice to the next. */
-struct digest media_fingerprint(const struct request *request);
+uint64_t media_fingerprint(const struct request *request);
 
 /* Of each picture that is asked for; 0 if the request names no size. */
 int64_t images_pixels(const struct request *request);

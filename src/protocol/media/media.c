@@ -26,10 +26,9 @@ void media_read_settings(struct request_parser *parser, const char *const *names
     }
 }
 
-struct digest media_fingerprint(const struct request *request)
+uint64_t media_fingerprint(const struct request *request)
 {
-    struct digest prompt = request_fingerprint(request);
-    return digest_pair(digest_text(&prompt), request->details->body);
+    return text_hash_seeded(request->details->body, request_fingerprint(request));
 }
 
 enum event_role media_read_event(struct meter *meter, const struct reply_fields *event)

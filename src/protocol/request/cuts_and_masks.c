@@ -66,7 +66,7 @@ static bool cut_segment(struct request *request, size_t segment, int64_t chars)
     *text = char_count_head(whole, chars, NO_LIMIT);
     struct text tail = text_from(whole, text->size);
     request->details->cut_chars += char_count_chars(char_count_of(tail));
-    request->details->cut_digest = digest_pair(digest_text(&request->details->cut_digest), tail);
+    request->details->cut_hash = text_hash_seeded(tail, request->details->cut_hash);
     take_raw(&rest, text->size);
     change->cut_bytes = (uint32_t)rest.size;
     request->details->dense_bytes -= (int64_t)rest.size;

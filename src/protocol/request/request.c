@@ -239,26 +239,22 @@ struct request_size request_measure(const struct request *request)
     };
 }
 
-struct digest request_fingerprint(const struct request *request)
+uint64_t request_fingerprint(const struct request *request)
 {
-    struct digester digester;
-    digest_begin(&digester);
+    uint64_t hash = request->details->cut_hash;
     for (size_t i = 0; i < request->segment_count; i++) {
-        digest_add_quickly(&digester, request->segments[i].text);
+        hash = text_hash_seeded(request->segments[i].text, hash);
     }
     for (struct json_value *value = request->details->root, *end = json_after(value); value < end; value++) {
         if (value->marks & MARK_OPAQUE) {
-            digest_add_quickly(&digester, (struct text){value->data, value->size});
+            hash = text_hash_seeded((struct text){value->data, value->size}, hash);
         }
     }
     const struct multipart *form = request->details->form;
     for (size_t i = 0; form && i < form->count; i++) {
         if (form->parts[i].filename.data) {
-            digest_add_quickly(&digester, form->parts[i].content);
+            hash = text_hash_seeded(form->parts[i].content, hash);
         }
     }
-    if (request->details->cut_chars > 0) {
-        digest_add_quickly(&digester, digest_text(&request->details->cut_digest));
-    }
-    return digest_end(&digester);
+    return hash;
 }

@@ -3,7 +3,6 @@
 
 #include "base/arena.h"
 #include "base/buffer.h"
-#include "base/digest.h"
 #include "base/refusal.h"
 #include "protocol/api.h"
 #include "protocol/provider/dialect.h"
@@ -165,7 +164,7 @@ struct request_size request_measure(const struct request *request);
 int64_t request_spoken_chars(const struct request *request);
 
 /* Of the whole prompt as it came, with its media and references, and without the model or any option. */
-struct digest request_fingerprint(const struct request *request);
+uint64_t request_fingerprint(const struct request *request);
 
 /* Readies the request for being written in `upstream`, which is not its native API. Call it for each such API, after
  * all cuts and masks, and before request_measure. False, with a refusal, if something cannot be carried over. */

@@ -81,7 +81,7 @@ struct request_details {
     int64_t dense_bytes;    /* see request_size */
     int64_t attached_bytes; /* of media and references */
     int64_t cut_chars;      /* what has been cut from long messages, which still tells one prompt from another */
-    struct digest cut_digest;
+    uint64_t cut_hash;
     int64_t token_ids;
     int64_t reread_tokens; /* the estimate for reading some of the text more than once */
     int64_t spoken_growth; /* what masks have added to the characters of a MARK_SPOKEN string */

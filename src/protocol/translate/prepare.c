@@ -5,6 +5,7 @@
  *     client_api.answer_format     ◀─    answer    ◀─ upstream_api.read_answer
  *
  * The call is judged in the client's API and metered in the upstream's, so a translation only rewrites bytes. */
+#include "base/digest.h"
 #include "base/number.h"
 #include "protocol/translate/conversation.h"
 

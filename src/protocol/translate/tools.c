@@ -1,5 +1,6 @@
 #include "protocol/translate/tools.h"
 
+#include "base/digest.h"
 #include <ctype.h>
 
 #define CUSTOM_SCHEMA                                                                                                  \

@@ -13,16 +13,6 @@ enum {
 static const char *const columns[] = {"token_id", "request_id", "user",    "end_user", "team",
                                       "model",    "tag",        "session", "address",  "client"};
 
-/* FNV-1a. */
-static uint64_t hash_value(size_t column, struct text value)
-{
-    uint64_t hash = 0xCBF29CE484222325U + (column << 8);
-    for (size_t i = 0; i < value.size; i++) {
-        hash = (hash ^ (unsigned char)value.data[i]) * 0x100000001B3U;
-    }
-    return hash;
-}
-
 static size_t next_bit(uint64_t *hash)
 {
     *hash = (*hash ^ *hash >> 32) * 0x9E3779B97F4A7C15U;
@@ -36,7 +26,7 @@ static void write_summary(struct database *ledger, int64_t last_id)
     while (database_next(ledger, row)) {
         for (size_t column = 0; column < COUNT_OF(columns); column++) {
             struct text value = database_text(row, (int)column);
-            uint64_t hash = hash_value(column, value);
+            uint64_t hash = text_hash_seeded(value, column);
             for (int i = 0; value.data && i < BITS_A_VALUE; i++) {
                 size_t bit = next_bit(&hash);
                 bits[bit / 8] |= (uint8_t)(1U << bit % 8);
@@ -66,7 +56,7 @@ void call_summaries_want(struct buffer *wanted, const char *column, struct text 
     bool is_plain_number = value.size > 0 && value.data[0] != '0' && text_is_within(value, '0', '9');
     for (size_t i = is_plain_number ? 0 : 1; value.data && i < COUNT_OF(columns); i++) {
         if (strcmp(column, columns[i]) == 0) {
-            uint64_t hash = hash_value(i, value);
+            uint64_t hash = text_hash_seeded(value, i);
             buffer_add(wanted, (struct text){(const char *)&hash, sizeof hash});
         }
     }

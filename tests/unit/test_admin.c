@@ -6,6 +6,7 @@
 #include "admin/explain/explain.h"
 #include "admin/refund.h"
 #include "admin/roster/roster_import.h"
+#include "admin/rows/row_list.h"
 #include "admin/token_activity.h"
 #include "admin/tokens.h"
 #include "admin/usage/usage_report.h"

@@ -11,7 +11,7 @@
 #include "sql.h"
 #include "store/binding.h"
 #include "store/overlay.h"
-#include "store/redis/closure.h"
+#include "store/redis/data_check.h"
 
 #include <stdlib.h>
 
@@ -29,29 +29,12 @@
 #define SHORT_CLOSURE (5 * SECOND)
 #define CLOSURE_PAUSE (50 * MILLISECOND)
 
-#define MARK_LIFE HOUR
-
-enum { HEAD_BYTES = 48, NUMBER_BYTES = 10, SESSION_IN_HEAD = 12 };
-
-/* How far Redis's data has come. */
-struct progress {
-    instant born; /* when its first commit was made; 0 before that, and less until Redis has answered */
-    int64_t commits;
-    instant repaired; /* the latest round */
-};
-
-/* A pool's latest commit. Other machines' commits can make up for lost ones in the count, so each pool also writes this
- * number to a key of its own, and looks for it there. */
-struct mark {
-    int64_t number; /* 0 if there is none */
-    instant at;
-};
+enum { HEAD_BYTES = 48, NUMBER_BYTES = 10 };
 
 struct redis_backend {
     struct backend backend;
     struct database *ledger;
     int64_t worker;
-    enum store_use use;
     struct arena arena; /* holds the URL */
     struct redis_link link;
     struct overlay overlay;
@@ -61,9 +44,7 @@ struct redis_backend {
     instant opened; /* on the steady clock, like the next. A repair may have been waiting for this pool */
     instant crowded_until;
     bool wrote; /* the last batch did, so the next is likely to */
-    struct progress progress;
-    struct mark mark;
-    instant closed_since; /* on Redis's clock, as the last answer had it; 0 while it is open */
+    struct data_check data;
 };
 
 struct redis_txn {
@@ -92,96 +73,11 @@ static void add_mark_key(struct redis_backend *self)
     redis_link_add_joined(&self->link, TEXT(REDIS_PREFIX "mark:"), (struct text){self->session, sizeof self->session});
 }
 
-/* What the script's answers to 'load' and 'list' begin with. */
-enum { REPLY_HEAD, REPLY_NOW, REPLY_CLOSED, REPLY_REPAIRED, REPLY_RECORDS };
-
-/* A head begins with these. */
-static struct progress read_progress(struct text head)
-{
-    struct progress progress = {.born = unpack_number(&head)};
-    unpack_number(&head);
-    head = text_from(head, head.size < SESSION_IN_HEAD ? head.size : SESSION_IN_HEAD);
-    progress.commits = unpack_amount(&head);
-    return progress;
-}
-
-static bool fail_with_ledger(struct redis_backend *self)
-{
-    self->backend.fault = self->ledger->message;
-    return false;
-}
-
-/* Spend that is carried in is in no other machine's ledger yet, so no repair can have counted it. */
-static bool ignores_closure(const struct redis_backend *self)
-{
-    return self->use != STORE_ADMINISTERS && self->use != STORE_SERVES;
-}
-
-/* Whether the answer to a load lacks the mark, which is its last value, and no repair has begun since that was made. */
-static bool lacks_mark(const struct redis_backend *self, const redisReply *reply, instant repaired)
-{
-    const redisReply *values = reply->element[reply->elements - 1];
-    if (self->mark.number == 0 || values->elements == 0) {
-        return false;
-    }
-    struct text stored = redis_link_text(values->element[values->elements - 1]);
-    return unpack_number(&stored) < self->mark.number && repaired < self->mark.at &&
-           reply->element[REPLY_NOW]->integer - self->mark.at < MARK_LIFE;
-}
-
-/* Closes Redis if it has less than it had, and nobody has seen to that. False if it cannot. */
-static bool close_if_lost(struct redis_backend *self, struct progress found, const redisReply *reply, instant deadline)
-{
-    instant now = reply->element[REPLY_NOW]->integer;
-    const struct progress *known = &self->progress;
-    bool is_emptied = known->born > 0 && found.born != known->born && found.repaired == 0;
-    bool is_behind = found.born == known->born && found.commits < known->commits && found.repaired <= known->repaired;
-    if (!is_emptied && !is_behind && !lacks_mark(self, reply, found.repaired)) {
-        return true;
-    }
-    if (!closure_begin(&self->link, (struct closure){now, is_emptied}, deadline)) {
-        return false;
-    }
-    log_line("Redis at %s has lost %s, so calls wait until the primary has repaired that", self->link.url.place,
-             is_emptied ? "its data" : "its last writes");
-    self->closed_since = now;
-    self->mark.at = number_min(self->mark.at, now); /* this round covers it, even if this Redis's clock is behind */
-    return true;
-}
-
-/* Whether this process may work on the data that Redis has. If Redis is closed, this sets `closed_since`. */
 static bool accept_data(struct redis_backend *self, const redisReply *reply, instant deadline)
 {
-    struct progress found = read_progress(redis_link_text(reply->element[REPLY_HEAD]));
-    struct text repaired = redis_link_text(reply->element[REPLY_REPAIRED]);
-    struct text closed = redis_link_text(reply->element[REPLY_CLOSED]);
-    found.repaired = closure_read(&repaired).round;
-    self->closed_since = closure_read(&closed).round;
-    if (self->use == STORE_REPAIRS) {
-        self->progress = found;
-        return self->closed_since != 0 || redis_link_fail(&self->link, "is no longer closed for this repair");
-    }
-    if (found.born != self->progress.born) { /* another process may have noted it */
-        self->ledger->busy_until = deadline;
-        self->progress = (struct progress){.born = binding_noted_birth(self->ledger)};
-    }
-    bool is_other = found.born != self->progress.born;
-    if (is_other && self->use == STORE_ADMINISTERS && !binding_check_place(self->ledger, self->link.url.place)) {
-        self->closed_since = 0;
-        return fail_with_ledger(self);
-    }
-    if (self->closed_since == 0 && self->use != STORE_LEAVES && !close_if_lost(self, found, reply, deadline)) {
-        return false;
-    }
-    if (self->closed_since != 0 && !ignores_closure(self)) {
-        return redis_link_fail(&self->link, "has lost data, and is closed until the primary has repaired that; see "
-                                            "that the primary runs, or run `tollgate promote` on another machine");
-    }
-    if (is_other && !binding_note_redis(self->ledger, self->link.url.place, found.born)) {
-        return fail_with_ledger(self);
-    }
-    self->progress = found;
-    return true;
+    bool is_accepted = data_check_accept(&self->data, reply, deadline);
+    self->backend.fault = is_accepted ? self->backend.fault : self->data.fault;
+    return is_accepted;
 }
 
 static void note_missing(void *context, struct overlay *overlay, struct overlay_entry *entry)
@@ -217,7 +113,7 @@ static redisReply *request_missing(struct redis_txn *txn, bool waits)
             redis_link_add_joined(link, TEXT(REDIS_PREFIX), entry->key);
         }
     }
-    if (txn->self->mark.number != 0) {
+    if (txn->self->data.mark.number != 0) {
         add_mark_key(txn->self);
     }
     return redis_link_ask(&txn->self->link, txn->transaction->deadline);
@@ -274,7 +170,7 @@ static bool load_missing(struct redis_txn *txn)
         txn->loaded = true;
     }
     bool accepted = accept_data(txn->self, reply, deadline);
-    txn->is_closed = !accepted && txn->self->closed_since != 0;
+    txn->is_closed = !accepted && txn->self->data.closed_since != 0;
     freeReplyObject(reply);
     return accepted;
 }
@@ -345,10 +241,10 @@ static void add_heads(const struct redis_txn *txn)
     struct redis_backend *self = txn->self;
     char bytes[HEAD_BYTES];
     struct pack next = PACK_INTO(bytes);
-    pack_number(&next, self->progress.born ? self->progress.born : txn->now);
+    pack_number(&next, self->data.progress.born ? self->data.progress.born : txn->now);
     pack_number(&next, self->commits);
     pack_bytes(&next, (struct text){self->session, SESSION_IN_HEAD});
-    pack_number(&next, self->progress.commits + 1);
+    pack_number(&next, self->data.progress.commits + 1);
     redis_link_add(&self->link, (struct text){txn->head, txn->head_size});
     redis_link_add(&self->link, packed(&next));
 }
@@ -394,9 +290,9 @@ static enum store_result commit(struct redis_txn *txn)
     }
     bool applied = reply->integer == 1;
     freeReplyObject(reply);
-    self->progress.commits += applied;
+    self->data.progress.commits += applied;
     if (applied && self->link.long_lived) {
-        self->mark = (struct mark){self->commits, txn->now};
+        self->data.mark = (struct mark){self->commits, txn->now};
     }
     return applied ? STORE_DONE : STORE_BUSY;
 }
@@ -460,7 +356,7 @@ static enum store_result fail_for_ledger(struct redis_backend *self)
 static bool await_repair(struct redis_txn *txn)
 {
     const struct redis_backend *self = txn->self;
-    bool may_have_just_begun = txn->now - self->closed_since <= SHORT_CLOSURE ||
+    bool may_have_just_begun = txn->now - self->data.closed_since <= SHORT_CLOSURE ||
                                (self->link.long_lived && clock_steady() - self->opened <= SHORT_CLOSURE);
     if (!txn->is_closed || !may_have_just_begun || clock_steady() + CLOSURE_PAUSE >= txn->transaction->deadline) {
         return false;
@@ -592,7 +488,7 @@ static bool scan_space(struct redis_backend *self, char space, instant deadline,
         redis_link_add(link, TEXT("COUNT"));
         redis_link_add(link, TEXT("1000"));
         freeReplyObject(page);
-        deadline = self->use == STORE_REPAIRS ? clock_steady() + patience : deadline;
+        deadline = self->data.use == STORE_REPAIRS ? clock_steady() + patience : deadline;
         page = redis_link_ask(link, deadline);
         going = page && page->elements == 2 && visit_keys(link, page->element[1], deadline, visit, context);
     } while (going && !text_is(redis_link_text(page->element[0]), "0"));
@@ -652,15 +548,14 @@ struct backend *backend_open_redis(struct database *ledger, const char *url, int
     self->backend = (struct backend){transact, list, peek, close_backend, self->link.fault};
     self->ledger = ledger;
     self->worker = worker;
-    self->use = use;
+    self->data = (struct data_check){&self->link, ledger, use, .progress.born = -2};
     self->opened = clock_steady();
-    self->progress.born = -2;
     self->link.script = sql_redis_store;
     self->link.long_lived = long_lived;
     uint8_t session[sizeof self->session / 2];
     digest_random(session, sizeof session);
     text_write_hex(self->session, session, sizeof session);
-    if (ignores_closure(self)) {
+    if (data_check_ignores_closure(&self->data)) {
         self->session[0] = '!';
     }
     const char *mistake = redis_url_read(&self->link.url, url, &self->arena);

@@ -2,6 +2,7 @@
 #include "web/api/routes.h"
 
 #include "admin/machines.h"
+#include "admin/rows/row_list.h"
 #include "admin/tokens.h"
 #include "admin/typed_time.h"
 

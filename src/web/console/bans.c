@@ -1,5 +1,6 @@
 #include "web/console/bans.h"
 
+#include "admin/rows/row_list.h"
 #include "db/database_file.h"
 #include "web/console/download.h"
 #include "web/console/figure.h"

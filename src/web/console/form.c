@@ -1,5 +1,6 @@
 #include "web/console/form.h"
 
+#include "admin/rows/row_list.h"
 #include "web/console/results.h"
 
 /* Starts the name of a hidden field that holds what a column was when the form was made. */

@@ -1,6 +1,7 @@
 /* web/console/lists.h: a page of a table's rows as a section, with the columns that are worth showing. */
 #pragma once
 
+#include "admin/rows/row_list.h"
 #include "web/console/page.h"
 
 struct list {

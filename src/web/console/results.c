@@ -1,5 +1,6 @@
 #include "web/console/results.h"
 
+#include "admin/rows/row_list.h"
 #include "policy/candidates.h"
 #include "web/console/figure.h"
 #include "web/console/spenders.h"

@@ -99,10 +99,6 @@ SELECT format('the tier %Q has fuzz_run %d, which can never fire: only 100 promp
        'set it to 100 or less, or to NULL to turn the signal off'
 FROM used_tiers WHERE fuzz_run > 100
 UNION ALL
-SELECT format('the guard %Q is on the upstream %Q, which is echo: and gives no verdicts', guards.name, upstream),
-       'name an upstream that serves the guard model'
-FROM guards JOIN upstreams ON upstreams.name = upstream WHERE trim(base_url) LIKE 'echo:'
-UNION ALL
 SELECT format('the guard %Q has the api ''chat'' and no model', name), 'set its model, as the upstream names it'
 FROM guards WHERE api = 'chat' AND trim(ifnull(model, '')) = ''
 UNION ALL

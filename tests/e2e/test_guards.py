@@ -212,6 +212,9 @@ class Guards(GuardCase):
         for finding in ["gives no verdicts", "and no model", "looks like seconds"]:
             self.assertIn(finding, checked.stdout)
         self.assertEqual(self.gate.chat(self.gate.user()).verdict, "503 unavailable")
+        self.gate.sql("UPDATE upstreams SET base_url = 'env:GUARD_URL' WHERE name = 'g'")
+        self.gate.env["GUARD_URL"] = "echo:"
+        self.assertIn("gives no verdicts", self.gate.run("check", check=False).stdout)
 
 
 class History(GuardCase):

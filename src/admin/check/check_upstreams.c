@@ -155,6 +155,14 @@ void check_upstreams(struct checkup *checkup, const struct snapshot *snapshot)
     for (size_t i = 0; i < snapshot->upstream_count; i++) {
         check_upstream(checkup, snapshot, &snapshot->upstreams[i]);
     }
+    for (size_t i = 0; i < snapshot->guard_count; i++) {
+        const struct guard *guard = &snapshot->guards[i];
+        if (guard->upstream && guard->upstream->is_echo) {
+            check_report(checkup, SEVERITY_FAULT, "name an upstream that serves the guard model",
+                         "the guard '%s' is on the upstream '%s', which is echo: and gives no verdicts",
+                         guard->name.data, guard->upstream->name.data);
+        }
+    }
     struct arena arena = {0};
     check_url(checkup, "settings.alert_url", snapshot->settings.alert_url, &arena);
     arena_free(&arena);

@@ -7,12 +7,12 @@ CREATE TEMP TABLE skipped (request BLOB PRIMARY KEY);
 INSERT OR IGNORE INTO skipped VALUES (?1);
 
 -- name: make_charges
-CREATE TEMP TABLE charges (request BLOB PRIMARY KEY, day, user, end_user, team, visitor, token, generation,
+-- A call may be in both files. The sums take its first row, by sorting: a key would be written in random order.
+CREATE TEMP TABLE charges (request, day, user, end_user, team, visitor, token, generation,
                            on_user_credit, on_end_user_credit, on_token_total, tokens, cost);
 
 -- name: make_counters
-CREATE TEMP TABLE counters (request, kind, owner, name, counter, period, is_money, span, step, period_id, amount,
-                            PRIMARY KEY (request, kind, counter));
+CREATE TEMP TABLE counters (request, kind, owner, name, counter, period, is_money, span, step, period_id, amount);
 
 -- name: make_old_credit
 CREATE TEMP TABLE old_credit (ledger, user, end_user, generation, cost, PRIMARY KEY (ledger, user, end_user, generation));
@@ -27,8 +27,8 @@ DETACH other;
 SELECT (SELECT min(id) FROM other.calls WHERE id > ?1), (SELECT max(id) FROM other.calls);
 
 -- name: gather_charges
--- Of the ids ?1 to ?2. ?3 is today. A call that is in two of the files counts once. Running calls count only if ?4.
-INSERT OR IGNORE INTO charges
+-- Of the ids ?1 to ?2. ?3 is today. Running calls count only if ?4.
+INSERT INTO charges
 SELECT request, day, user, end_user, team, token_id IS NULL, token_account, generation,
        on_user_credit, on_end_user_credit, on_token_total,
        iif(refunded, 0, budget_tokens(input, cached, output)), iif(refunded, 0, cost)
@@ -40,7 +40,7 @@ WHERE id BETWEEN ?1 AND ?2 AND (metering <> 0 OR ?4) AND request NOT IN skipped
 -- name: gather_counters
 -- The same for the rows of `budgets`. ?3 is now. A window has the calls that ended in it, and no other period is
 -- longer than 32 days.
-INSERT OR IGNORE INTO counters
+INSERT INTO counters
 SELECT request, holder, iif(holder = unicode('e'), user, ''),
        CASE char(holder) WHEN 'e' THEN end_user WHEN 't' THEN team WHEN 'p' THEN upstream WHEN '*' THEN '' ELSE user END,
        counter, period, is_money, span, step, iif(span > 0, 0, period_id),
@@ -51,7 +51,7 @@ WHERE id BETWEEN ?1 AND ?2 AND (metering <> 0 OR ?4) AND request NOT IN skipped 
 
 -- name: sum_counters
 SELECT kind, owner, name, counter, period, is_money, span, step, period_id, sum(amount) AS amount
-FROM counters GROUP BY kind, owner, name, counter, period_id;
+FROM (SELECT *, min(rowid) FROM counters GROUP BY request, kind, counter) GROUP BY kind, owner, name, counter, period_id;
 
 -- name: gather_old_credit
 INSERT INTO old_credit SELECT iif(pruned.ledger = x'', home.ledger, pruned.ledger), user, end_user, generation, cost
@@ -71,7 +71,7 @@ WITH payers AS (
          sum(tokens * (day = ?1)) AS tokens, sum(cost * (day = ?1)) AS daily,
          sum(cost * (day >= unixepoch(?1 * 86400, 'unixepoch', 'start of month') / 86400)) AS monthly,
          sum(cost) AS ever
-  FROM charges GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9
+  FROM (SELECT *, min(rowid) FROM charges GROUP BY request) GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9
 ), shares(kind, owner, name, tokens, daily, monthly, credit, generation) AS (
   SELECT 'e', user, end_user, tokens * counts, daily * counts, monthly * counts, iif(on_end_user_credit, ever, 0), generation
   FROM (SELECT *, on_end_user_credit <> 2 AS counts FROM payers) WHERE end_user NOT NULL

@@ -428,7 +428,8 @@ bool limiting_check_guess(struct call *call, enum try_kind kind, bool is_wrong)
     return false;
 }
 
-void limiting_close(struct call *call)
+/* Inlined, its large result would lie on the stack for the whole of a stream. */
+__attribute__((noinline)) void limiting_close(struct call *call)
 {
     struct settlement_result result;
     switch (call->phase) {

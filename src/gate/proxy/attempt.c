@@ -1,5 +1,6 @@
 #include "gate/proxy/attempt.h"
 
+#include "base/stack.h"
 #include "gate/cost.h"
 #include "gate/proxy/client_headers.h"
 #include "gate/response/response.h"
@@ -81,6 +82,7 @@ void attempt_release(struct attempt *attempt)
     /* No failover can follow, and a stream may stay open for long. But libcurl may still be reading an upload. */
     if (begins && !attempt->transfer.form) {
         call_drop_request(call);
+        stack_trim();
     }
     if (begins || attempt->relayed.size > 0) {
         response_send_events(call, buffer_text(&attempt->relayed));

@@ -93,7 +93,7 @@ static const char *find_query(const char *queries, const char *name)
 static sqlite3_stmt *prepare(struct database *database, const char *name)
 {
     for (size_t i = 0; i < database->statement_count; i++) {
-        if (database->statements[i].name == name) {
+        if (database->statements[i].name == name && database->statements[i].queries == database->queries) {
             return database->statements[i].statement;
         }
     }
@@ -102,7 +102,8 @@ static sqlite3_stmt *prepare(struct database *database, const char *name)
     assert(sql && database->statement_count < COUNT_OF(database->statements));
     sqlite3_stmt *statement = NULL;
     if (check(database, sqlite3_prepare_v3(database->handle, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL))) {
-        database->statements[database->statement_count++] = (struct database_statement){name, statement};
+        database->statements[database->statement_count++] =
+            (struct database_statement){database->queries, name, statement};
     }
     return statement;
 }

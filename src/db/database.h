@@ -45,7 +45,7 @@ struct database {
     struct checkpoint_schedule checkpoints;
     int64_t wal_size; /* see database_give_way */
     struct database_statement {
-        const char *name;
+        const char *queries, *name; /* both, since `queries` may be changed and two files may have one name */
         sqlite3_stmt *statement;
     } statements[96];
     size_t statement_count;

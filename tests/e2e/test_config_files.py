@@ -1,7 +1,7 @@
 """`tollgate export` and `tollgate apply`."""
 import json
 
-from harness import Case
+from harness import Case, both_builds
 
 
 class ConfigFiles(Case):
@@ -55,11 +55,13 @@ class ConfigFiles(Case):
         self.apply(self.export().replace("'week', 7)", "'week', 8)"))
         self.assertEqual(budgets(), {8: spent, 9: spent})
 
+    @both_builds
     def test_secrets_and_imported_prices_are_neither_shown_nor_lost(self):
         self.gate.sql("""
             UPDATE upstreams SET base_url = replace(base_url, '://', '://bo:hunter2@'),
                                  headers = '{"X-Title": "Campus", "X-Pass": "hunter2", "X-Key": "env:PROVIDER_KEY"}';
             UPDATE settings SET alert_url = 'http://127.0.0.1:1/hunter2', redis_url = 'redis://:hunter2@127.0.0.1:1';
+            INSERT INTO price_lists(upstream, provider, imported_at) VALUES ('main', 'openai', datetime());
             INSERT INTO listed_prices(upstream, name, listed_as, input_usd_per_mtok, output_usd_per_mtok)
               VALUES ('main', 'm', 'm', 5, 15);""")
         stored = ("SELECT base_url, alert_url, redis_url, headers ->> 'X-Pass', input_usd_per_mtok"

@@ -35,11 +35,5 @@ const struct upstream_api *api_choose(const struct client_api *client, const str
 /* Stands for an API that calls are translated to, in a set of them. */
 unsigned api_bit(const struct upstream_api *upstream);
 
-/* As api_for_upstream, for an upstream that speaks all. NULL if the calls never go upstream. */
-static inline const struct upstream_api *api_default_upstream(const struct client_api *client)
-{
-    return api_for_upstream(client, (struct text){0});
-}
-
 /* Some API that an upstream with these `apis` speaks. Never NULL. */
 const struct upstream_api *api_any_spoken(struct text apis);

@@ -1,6 +1,7 @@
 /* unit/protocol_fixture.h: reads requests for the tests of protocol/. In all their JSON, ' stands for ". */
 #pragma once
 
+#include "../fuzz/api_routes.h"
 #include "protocol/reply/reply.h"
 #include "unit.h"
 

@@ -9,6 +9,9 @@ WITH RECURSIVE days(day) AS (
 SELECT ?1 = 'ip:*' OR EXISTS (SELECT 1 FROM users WHERE name = ?1)
     OR EXISTS (SELECT 1 FROM user_days WHERE day IN days AND user = ?1);
 
+-- name: has_team
+SELECT count(*) FROM teams WHERE name = ?1;
+
 -- name: make_sums
 CREATE TEMP TABLE sums (
   day, team, user, end_user, model, upstream, token, tag, session,

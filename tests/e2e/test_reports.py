@@ -50,9 +50,14 @@ class Sums(Reports):
                 self.assertEqual((row["team"], row["upstream"], row["cache_write_tokens"]), ("old", "main", 700))
                 self.assertEqual([self.api(f"/usage?by={by}&team={team}")["data"] for team in ("old", "new")],
                                  [[row], []])
+        mistyped = self.gate.run("usage", "--team", "odl", check=False)
+        self.assertEqual((mistyped.returncode, mistyped.stdout), (1, ""))
+        self.assertIn("there is no team 'odl'", mistyped.stderr)
         self.assertEqual(self.gate.run("usage", "--csv").stdout.splitlines()[0], f"user,{SUMS}")
         self.assertEqual([[(row[0], row[-2]) for row in rows_of(self.fetch(f"/admin/team?team={team}"), "usage")]
                           for team in ("old", "new")], [[("m", "700")], []])
+        self.gate.sql("DELETE FROM teams WHERE name = 'old'")
+        self.assertEqual(len(self.api("/usage?team=old")["data"]), 1)
         described = self.api("/openapi.json")["components"]["schemas"]["usage"]["properties"]
         self.assertEqual(list(described), list(self.usage("day,team,end-user,model,upstream,token,tag,session")[0]))
 

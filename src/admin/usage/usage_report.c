@@ -223,6 +223,11 @@ bool usage_report_open(const char *directory, const struct usage_query *query, s
                       "there is no user '%.*s'; callers without a token are together 'ip:*'", TEXT_ARGS(query->user));
     }
     gather(query, report);
+    /* A team that has been deleted still has its calls. */
+    bool is_empty = report->row_count == 0 && report->first_day == query->first_day;
+    if (is_empty && query->team.size > 0 && !database_number(database, "has_team", SQL_WITH(SQL_TEXT(query->team)))) {
+        return refuse(refusal, REFUSAL_NOT_FOUND, "team", "there is no team '%.*s'", TEXT_ARGS(query->team));
+    }
     return database->error == SQLITE_OK || operation_fail(refusal);
 }
 

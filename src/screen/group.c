@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* Changes whenever the same entries would be compiled, sieved or stored differently. */
-#define FORMAT "6"
+#define FORMAT "7"
 
 /* With less of regexes than this, Vectorscan alone is as fast as a sieve. */
 enum { FEWEST_SIEVED_BYTES = 2048 };
@@ -26,10 +26,12 @@ static bool may_name_capitals(struct text regex)
     for (size_t at = 0; at < regex.size;) {
         struct text rest = text_from(regex, at);
         bool escaped = rest.data[0] == '\\' && rest.size > 1;
+        bool may_span_them = at > 0 && regex.data[at - 1] < 'A' && rest.size > 1 && rest.data[0] == '-' &&
+                             text_is_among(rest.data[1], "[\\^_`"); /* as [0-_] does */
         at += escaped;
         bool changes = character_next(regex, &at)->flags & CHARACTER_CHANGES;
         if (escaped ? strchr("pPxo01234567", rest.data[1]) != NULL
-                    : (changes && rest.data[0] != ' ') || text_starts(rest, "[:")) {
+                    : (changes && rest.data[0] != ' ') || text_starts(rest, "[:") || may_span_them) {
             return true;
         }
     }

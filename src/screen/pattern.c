@@ -110,6 +110,12 @@ static size_t escape_size(struct text text)
     return braces ? (size_t)(close - text.data) + 1 : size;
 }
 
+/* Folded text has no capitals, so a class of them becomes that of all letters that have a case. */
+static struct text without_case(struct text escape)
+{
+    return text_is(escape, "\\p{Lu}") || text_is(escape, "\\p{Lt}") ? TEXT("\\p{L&}") : escape;
+}
+
 static bool is_space_escape(struct text escape)
 {
     return escape.size == 2 && starts_with_any(text_from(escape, 1), "nrtf");
@@ -136,7 +142,7 @@ static void translate_escape(struct pattern_rewrite *translation)
         /* To Vectorscan such a letter is no part of a word, so the word ends where it sees no boundary. */
         add_syntax(translation, TEXT("\\B"));
     } else {
-        add_syntax(translation, escape);
+        add_syntax(translation, without_case(escape));
     }
 }
 
@@ -182,12 +188,32 @@ static void translate_class(struct pattern_rewrite *translation)
         } else if (rest.data[0] == '\\') {
             struct text escape = take(translation, escape_size(rest));
             bool in_range = text_starts(translation->rest, "-") || rest.data[-1] == '-';
-            buffer_add(translation->out, is_space_escape(escape) && !negated && !in_range ? TEXT(" ") : escape);
+            buffer_add(translation->out,
+                       is_space_escape(escape) && !negated && !in_range ? TEXT(" ") : without_case(escape));
         } else {
             translate_member(translation);
         }
     }
     add_syntax(translation, take(translation, 1));
+}
+
+/* Translates the letters after a "(?". Left as it is, -i would keep the pattern's capitals from ever matching. */
+static void translate_options(struct pattern_rewrite *translation)
+{
+    size_t size = 0;
+    while (starts_with_any(text_from(translation->rest, size), "imsx-")) {
+        size++;
+    }
+    struct text unset = take(translation, size);
+    const struct text all = unset;
+    struct text set = text_split(&unset, '-');
+    if (!text_contains(unset, TEXT("i"))) {
+        add_syntax(translation, all);
+        return;
+    }
+    buffer_format(translation->out, "i%.*s%s", TEXT_ARGS(set), unset.size > 1 ? "-" : "");
+    add_syntax(translation, text_split(&unset, 'i'));
+    add_syntax(translation, unset);
 }
 
 static void translate_item(struct pattern_rewrite *translation)
@@ -204,9 +230,13 @@ static void translate_item(struct pattern_rewrite *translation)
                (isspace((unsigned char)byte) && !translation->free_spacing)) {
         add_literal(translation, take(translation, size));
     } else {
+        bool has_options = text_starts(translation->rest, "(?");
         translation->depth += (byte == '(') - (byte == ')');
         translation->alternatives |= byte == '|' && translation->depth == 0;
-        add_syntax(translation, take(translation, 1));
+        add_syntax(translation, take(translation, has_options ? 2 : 1));
+        if (has_options) {
+            translate_options(translation);
+        }
     }
 }
 

@@ -81,6 +81,10 @@ TEST(a_phrase_is_masked_with_its_white_space_and_no_more)
 TEST(a_regex_means_what_its_author_wrote)
 {
     ASSERT_MASKS(REGEX(RULE_MASK, "code ?name [a-z]+"), "my ‹CODE  NAME falcon›, ‹codename x›.");
+    ASSERT_MASKS(REGEX(RULE_MASK, "(?-i)AKIA[A-Z]{2}"), "the ‹AKIAXY› key");
+    ASSERT_MASKS(REGEX(RULE_MASK, "id-(?s-mi:AB|C)"), "‹id-AB› ‹id-C› id-D");
+    ASSERT_MASKS(REGEX(RULE_MASK, "id-\\p{Lu}[\\p{Lu}0-9]"), "‹id-ЖB› id-12");
+    ASSERT_MASKS(REGEX(RULE_MASK, "id[0-_]"), "‹idB› id!");
     ASSERT_MASKS(REGEX(RULE_MASK, "CAFÉ  [A-Z]\\d\r"), "‹cafe\u0301 b2›");
     ASSERT_MASKS(REGEX(RULE_MASK, "cafe\u0301+"), "‹caféé›");
     ASSERT_MASKS(REGEX(RULE_MASK, "Straß?e"), "‹strasse› ‹strae› strase");

@@ -49,30 +49,31 @@ WHERE name NOT NULL GROUP BY place, name LIMIT 100;
 -- `in_dollars`: some caller on the tier is under a dollar budget, whoever's it is.
 CREATE TEMP TABLE used_tiers AS
 WITH for_all AS (
-  SELECT * FROM budgets WHERE usd NOT NULL AND models IS NULL AND upstream IS NULL
+  SELECT tier, user, team FROM budgets WHERE usd NOT NULL AND models IS NULL AND upstream IS NULL
 ), payers AS (
-  SELECT users.name, tier,
-         prepaid OR coalesce(users.daily_usd, users.monthly_usd, tiers.daily_usd, tiers.monthly_usd,
-                             teams.daily_usd, teams.monthly_usd) NOT NULL
+  SELECT users.name, users.tier,
+         tiers.prepaid OR coalesce(users.daily_usd, users.monthly_usd, tiers.daily_usd, tiers.monthly_usd,
+                                   teams.daily_usd, teams.monthly_usd) NOT NULL
          OR users.name IN (SELECT user FROM for_all WHERE user NOT NULL)
-         OR ifnull(team IN (SELECT team FROM for_all WHERE team NOT NULL), false) AS in_dollars
-  FROM users JOIN tiers ON tiers.name = tier LEFT JOIN teams ON teams.name = team
+         OR ifnull(users.team IN (SELECT team FROM for_all WHERE team NOT NULL), false) AS in_dollars
+  FROM users JOIN tiers ON tiers.name = users.tier LEFT JOIN teams ON teams.name = users.team
   WHERE NOT users.disabled AND NOT ifnull(teams.disabled, 0)
 ), uses AS (
   SELECT tier, in_dollars FROM payers
-  UNION SELECT end_user_tier, in_dollars FROM tokens JOIN payers ON name = user WHERE NOT revoked
-  UNION SELECT value, true FROM tokens JOIN payers ON name = user, json_each(json_array(tier, end_user_tier))
+  UNION SELECT end_user_tier, in_dollars FROM tokens JOIN payers ON payers.name = user WHERE NOT revoked
+  UNION SELECT json_each.value, true
+  FROM tokens JOIN payers ON payers.name = user, json_each(json_array(payers.tier, end_user_tier))
   WHERE NOT revoked AND coalesce(max_daily_usd, max_total_usd) NOT NULL
   UNION SELECT end_users.tier, in_dollars OR coalesce(daily_usd, monthly_usd) NOT NULL
   FROM end_users JOIN payers ON payers.name = owner WHERE NOT disabled
-  UNION SELECT anonymous_tier, coalesce(teams.daily_usd, teams.monthly_usd) NOT NULL
-  FROM settings LEFT JOIN teams ON name = 'anonymous'
+  UNION SELECT anonymous_tier, (SELECT coalesce(daily_usd, monthly_usd) FROM teams WHERE name = 'anonymous') NOT NULL FROM settings
   UNION SELECT signup_tier, false FROM settings
 )
-SELECT tiers.*, max(in_dollars) OR prepaid
+SELECT name, max_requests, concurrent, daily_tokens, tokens_per_minute, daily_usd, monthly_usd, spam_repeats, fuzz_run,
+       wait_seconds, share, max(in_dollars) OR prepaid
   OR EXISTS (SELECT 1 FROM for_all WHERE coalesce(user, team) IS NULL AND ifnull(for_all.tier = name, true))
-  OR coalesce(tiers.daily_usd, tiers.monthly_usd, settings.daily_usd, settings.monthly_usd) NOT NULL AS in_dollars
-FROM tiers JOIN uses ON tier = name, settings GROUP BY name;
+  OR coalesce(daily_usd, monthly_usd, (SELECT coalesce(daily_usd, monthly_usd) FROM settings)) NOT NULL AS in_dollars
+FROM tiers JOIN uses ON uses.tier = name GROUP BY name;
 
 -- name: tiers_in_use
 SELECT name, in_dollars FROM used_tiers;
@@ -87,7 +88,7 @@ SELECT format('pinned tokens are refused because their end users have no tier (t
        AS problem, 'set tokens.end_user_tier' AS remedy
 FROM tokens
 WHERE pinned_end_user NOT NULL AND end_user_tier IS NULL AND NOT revoked AND ifnull(unixepoch(expires_at) > unixepoch(), true)
-  AND NOT EXISTS (SELECT 1 FROM end_users WHERE owner = user AND name = pinned_end_user AND tier NOT NULL)
+  AND NOT EXISTS (SELECT 1 FROM end_users WHERE owner = tokens.user AND name = tokens.pinned_end_user AND tier NOT NULL)
 HAVING count(*) > 0
 UNION ALL
 SELECT format('the tier %Q has spam_repeats %d, which can never fire: only the previous 5 prompts are compared',
@@ -123,7 +124,8 @@ SELECT upstream, url, (?2 - unixepoch(imported_at)) / 86400 AS days FROM price_l
 WHERE ifnull(upstream = ?1, true) AND days >= ?3 ORDER BY upstream;
 
 -- name: media_prices
-WITH named AS (SELECT format('the model ''%s'' at ''%s'' ', name, upstream) AS model, * FROM models)
+WITH named AS (SELECT format('the model ''%s'' at ''%s'' ', name, upstream) AS model, name, input_usd_per_mtok, image_usd,
+                      image_output_usd_per_mtok, call_usd FROM models)
 SELECT model || 'prices pictures by tokens, and draws none without image_usd' AS problem,
        'set image_usd, to 0 if you do not know the price of a picture' AS remedy
 FROM named WHERE image_output_usd_per_mtok NOT NULL AND image_usd IS NULL
@@ -141,13 +143,14 @@ WHERE NOT EXISTS (SELECT 1 FROM models)
 UNION ALL
 SELECT 'nobody can call: no token works, and settings.anonymous_tier is NULL', 'run `tollgate token add USER`'
 FROM settings WHERE anonymous_tier IS NULL AND signup_tier IS NULL AND NOT EXISTS (
-  SELECT 1 FROM tokens JOIN users ON users.name = user LEFT JOIN teams ON teams.name = team
-  WHERE NOT revoked AND NOT users.disabled AND NOT ifnull(teams.disabled, 0) AND (expires_at IS NULL OR unixepoch(expires_at) > unixepoch()))
+  SELECT 1 FROM tokens JOIN users ON users.name = tokens.user LEFT JOIN teams ON teams.name = users.team
+  WHERE NOT tokens.revoked AND NOT users.disabled AND NOT ifnull(teams.disabled, 0)
+    AND (tokens.expires_at IS NULL OR unixepoch(tokens.expires_at) > unixepoch()))
 UNION ALL
 SELECT format('people cannot make their own tokens, since theirs were ended or limited (users: %d, first %Q)', count(*), min(name)),
        'if that is over for one of them, set users.self_service to 1'
-FROM users, settings WHERE signup_tier NOT NULL AND NOT self_service AND NOT disabled
-  AND NOT EXISTS (SELECT 1 FROM tokens WHERE user = name AND end_user_tier NOT NULL)
+FROM users WHERE (SELECT signup_tier FROM settings) NOT NULL AND NOT self_service AND NOT disabled
+  AND NOT EXISTS (SELECT 1 FROM tokens WHERE user = users.name AND end_user_tier NOT NULL)
 HAVING count(*) > 0
 UNION ALL
 SELECT * FROM (
@@ -167,7 +170,7 @@ FROM settings WHERE anonymous_tier NOT NULL AND NOT EXISTS (
 UNION ALL
 SELECT format('settings.anonymous_tier is the prepaid tier %Q, and callers without a token cannot have credit', name),
        'name a tier that is not prepaid'
-FROM settings JOIN tiers ON name = anonymous_tier WHERE prepaid
+FROM tiers WHERE name = (SELECT anonymous_tier FROM settings) AND prepaid
 UNION ALL
 SELECT format('the ladder is out of order: throttle_score %s, ban_score %s, long_ban_score %s',
               quote(throttle_score), quote(ban_score), quote(long_ban_score)),
@@ -204,11 +207,11 @@ FROM (SELECT format('the tier %Q', name) AS whose, daily_usd, monthly_usd FROM u
 WHERE daily_usd > monthly_usd
 UNION ALL
 SELECT format('credits go unused because their users have no budget of their own to top up (users: %d, first %Q)',
-              count(*), min(user)),
+              count(*), min(paid.user)),
        'give each a budget, or a tier with prepaid = 1'
 FROM (SELECT user FROM credits WHERE end_user IS NULL GROUP BY user HAVING sum(usd) > 0) AS paid
-JOIN users ON users.name = user JOIN tiers ON tiers.name = users.tier
-WHERE NOT prepaid
+JOIN users ON users.name = paid.user JOIN tiers ON tiers.name = users.tier
+WHERE NOT tiers.prepaid
   AND coalesce(users.daily_tokens, users.daily_usd, users.monthly_usd, tiers.daily_tokens, tiers.daily_usd, tiers.monthly_usd) IS NULL
   AND NOT EXISTS (SELECT 1 FROM budgets WHERE end_user IS NULL AND period IS NOT 'session'
                   AND (user = paid.user OR user IS NULL AND tier = users.tier))
@@ -221,12 +224,13 @@ WHERE NOT EXISTS (SELECT 1 FROM tokens WHERE user = owners.user AND coalesce(end
 UNION ALL
 SELECT format('the rows of `end_users` for %Q do nothing: none of its tokens has an end_user_tier', owner),
        'set tokens.end_user_tier on the app''s token'
-FROM (SELECT DISTINCT owner FROM end_users)
-WHERE NOT EXISTS (SELECT 1 FROM tokens WHERE user = owner AND coalesce(end_user_tier, pinned_end_user) NOT NULL)
+FROM (SELECT DISTINCT owner FROM end_users) AS owners
+WHERE NOT EXISTS (SELECT 1 FROM tokens WHERE user = owners.owner AND coalesce(end_user_tier, pinned_end_user) NOT NULL)
 UNION ALL
 SELECT format('settings.cors_origins has %Q, which no browser sends as its origin', value),
        'give scheme, host and any port, such as ''https://app.example'', without a path or a wildcard'
-FROM settings, json_each('[' || replace(json_quote(replace(replace(cors_origins, ' ', ','), char(10), ',')), ',', '","') || ']')
+FROM (SELECT cors_origins FROM settings),
+     json_each('[' || replace(json_quote(replace(replace(cors_origins, ' ', ','), char(10), ',')), ',', '","') || ']')
 WHERE value NOT IN ('', '*') AND (value NOT GLOB '?*://?*' OR value GLOB '*://*/?*' OR value GLOB '*[*?#]*')
 UNION ALL
 SELECT format('the upstream %Q is never called: no row of `models` names it', name), 'add its models, or delete it'
@@ -246,7 +250,7 @@ FROM guards WHERE name IN (SELECT name FROM rules)
 UNION ALL
 SELECT format('the rule %Q is for the tier %Q, which does not exist', min(rules.name), trim(value)),
        'correct rules.tiers; see SELECT name FROM tiers'
-FROM rules, json_each('[' || replace(json_quote(tiers), ',', '","') || ']')
+FROM (SELECT name, tiers, action FROM rules) AS rules, json_each('[' || replace(json_quote(tiers), ',', '","') || ']')
 WHERE tiers NOT NULL AND action <> 'off' AND trim(value) <> '' AND trim(value) NOT IN (SELECT name FROM tiers)
 GROUP BY trim(value)
 UNION ALL
@@ -254,7 +258,7 @@ SELECT format('the rule %Q has a score, but a hit in an answer never scores', mi
 FROM rules WHERE scope = 'answer' AND score > 0 AND action <> 'off' GROUP BY NULL
 UNION ALL
 SELECT format('the rule %Q raises alerts, but nobody gets them', min(name)), 'set settings.alert_url'
-FROM rules, settings WHERE alert AND action <> 'off' AND ifnull(trim(alert_url), '') = '' GROUP BY NULL
+FROM rules WHERE alert AND action <> 'off' AND (SELECT ifnull(trim(alert_url), '') FROM settings) = '' GROUP BY NULL
 UNION ALL
 SELECT format('the model %Q has the same row for %Q %d times, so a failed call is sent there again',
               name, upstream, count(*)),

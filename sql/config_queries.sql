@@ -4,7 +4,15 @@
 SELECT sql FROM sqlite_schema WHERE type = 'table' AND name = ?1;
 
 -- name: columns
-SELECT name, ifnull(dflt_value, 'NULL') AS initial FROM pragma_table_info(?1) ORDER BY cid;
+-- SQLite takes a default that is a bare word as text.
+SELECT name, iif(dflt_value GLOB '[A-Za-z_]*' AND dflt_value NOT GLOB '*[^A-Za-z0-9_]*' AND dflt_value NOT LIKE 'current%'
+                 AND lower(dflt_value) NOT IN ('null', 'true', 'false'), quote(dflt_value), ifnull(dflt_value, 'NULL')) AS initial
+FROM pragma_table_info(?1) ORDER BY cid;
+
+-- name: make_stock_rules
+-- It has the columns that an INSERT into `rules` takes, which a generated one is not among.
+SELECT format('CREATE TABLE stock_rules AS SELECT %s FROM rules', group_concat(format('"%w"', name))) AS script
+FROM pragma_table_info('rules');
 
 -- name: settings
 -- A redis_url in a variable is left out, since the service has another environment.
@@ -22,9 +30,10 @@ SELECT count(*) FROM models WHERE name = ?1 OR ?1 GLOB name;
 -- name: listed_entry
 -- What an import copies into the row ?1 of `models`, unless the row's main prices have been changed since.
 SELECT listed.* FROM models JOIN listed_prices AS listed
-  ON listed.upstream = models.upstream AND ifnull(upstream_model, models.name) IN (listed.name, listed_as)
-  AND listed.name IN (ifnull(upstream_model, models.name),
-                      substr(ifnull(upstream_model, models.name), instr(ifnull(upstream_model, models.name), '/') + 1))
+  ON listed.upstream = models.upstream AND ifnull(models.upstream_model, models.name) IN (listed.name, listed.listed_as)
+  AND listed.name IN (ifnull(models.upstream_model, models.name),
+                      substr(ifnull(models.upstream_model, models.name),
+                             instr(ifnull(models.upstream_model, models.name), '/') + 1))
 WHERE models.rowid = ?1 AND listed.input_usd_per_mtok IS models.input_usd_per_mtok
   AND listed.output_usd_per_mtok IS models.output_usd_per_mtok;
 

@@ -2,11 +2,11 @@
 -- that name every price, which it writes from its table of columns.
 
 -- name: upstream
-SELECT trim(base_url) AS base_url, upstreams.provider, price_lists.provider AS list_provider, url
-FROM upstreams LEFT JOIN price_lists ON upstream = name WHERE name = ?1;
+SELECT trim(base_url) AS base_url, upstreams.provider, price_lists.provider AS list_provider, price_lists.url
+FROM upstreams LEFT JOIN price_lists ON price_lists.upstream = name WHERE name = ?1;
 
 -- name: upstream_rows
-SELECT *, rowid AS id, ifnull(upstream_model, name) AS sent_name, upstream_model IS NULL AND name GLOB '*[*?[]*' AS is_glob,
+SELECT *, rowid AS models_rowid, ifnull(upstream_model, name) AS sent_name, upstream_model IS NULL AND name GLOB '*[*?[]*' AS is_glob,
        coalesce(input_usd_per_mtok, output_usd_per_mtok, image_usd, usd_per_mchar, usd_per_minute, call_usd) NOT NULL
        AS has_prices
 FROM models WHERE upstream = ?1 ORDER BY name, rowid;
@@ -32,7 +32,7 @@ SELECT * FROM listed_prices WHERE upstream = ?1 ORDER BY name;
 DELETE FROM listed_prices WHERE upstream = ?1;
 
 -- name: note_list
-INSERT OR REPLACE INTO price_lists VALUES (?1, ?2, ?3, datetime(?4, 'unixepoch'));
+INSERT OR REPLACE INTO price_lists(upstream, provider, url, imported_at) VALUES (?1, ?2, ?3, datetime(?4, 'unixepoch'));
 
 -- name: lists
 SELECT upstream, url FROM price_lists ORDER BY url, upstream;
@@ -65,9 +65,10 @@ WITH priced AS (
   FROM models JOIN listed_prices AS listed USING (upstream)
   WHERE coalesce(models.input_usd_per_mtok, models.output_usd_per_mtok, models.image_usd, models.usd_per_mchar,
                  models.usd_per_minute, models.call_usd) IS NULL
-    AND (ifnull(upstream_model, models.name) IN (listed.name, listed_as) OR upstream_model IS NULL AND listed.name GLOB models.name))
-SELECT name, trim(base_url) AS base_url, upstreams.provider, (?2 - unixepoch(imported_at)) / 86400 AS days_old,
+    AND (ifnull(upstream_model, models.name) IN (listed.name, listed.listed_as)
+         OR upstream_model IS NULL AND listed.name GLOB models.name))
+SELECT name, trim(base_url) AS base_url, upstreams.provider, (?2 - unixepoch(price_lists.imported_at)) / 86400 AS days_old,
        (SELECT count(*) FROM priced WHERE upstream = upstreams.name) AS priced,
        (SELECT group_concat(name, ', ') FROM (SELECT name FROM models WHERE upstream = upstreams.name
                                               GROUP BY name ORDER BY min(rowid))) AS models
-FROM upstreams LEFT JOIN price_lists ON upstream = name WHERE ifnull(name = ?1, true) ORDER BY name;
+FROM upstreams LEFT JOIN price_lists ON price_lists.upstream = name WHERE ifnull(name = ?1, true) ORDER BY name;

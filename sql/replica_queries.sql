@@ -3,7 +3,7 @@
 -- name: make_tables_view
 -- Each table that has rows of its own, with the two columns by which the log knows a row. Rows are read and written
 -- with their rowid, since their order may matter.
-CREATE TEMP VIEW replicated AS
+CREATE TEMP VIEW tollgate_cluster_tables AS
 SELECT name, NOT wr AS has_rowid,
        iif(wr, (SELECT format('"%w"', name) FROM pragma_table_info(list.name, 'main') WHERE pk = 1), 'rowid') AS first_key,
        iif(wr, (SELECT format('"%w"', name) FROM pragma_table_info(list.name, 'main') WHERE pk = 2), NULL) AS second_key
@@ -16,7 +16,7 @@ WHERE schema = 'main' AND type = 'table' AND name NOT GLOB 'tollgate_cluster_*'
 -- service never has to write to a policy.db that the shell may be using.
 WITH events(event, verb, rows) AS (VALUES ('insert', 'INSERT', '["NEW"]'), ('update', 'UPDATE', '["OLD", "NEW"]'),
                                           ('delete', 'DELETE', '["OLD"]')),
-triggers AS (SELECT format('tollgate_cluster_%s_%s', name, event) AS trigger_name, * FROM replicated, events
+triggers AS (SELECT format('tollgate_cluster_%s_%s', name, event) AS trigger_name, * FROM tollgate_cluster_tables, events
              WHERE name <> 'sqlite_sequence'),
 wanted(step, name, sql) AS MATERIALIZED (
   SELECT 1, 'tollgate_cluster_log', 'CREATE TABLE tollgate_cluster_log (id INTEGER PRIMARY KEY, name, first_key, second_key)'
@@ -54,13 +54,14 @@ SELECT format('SELECT %s%s FROM main."%w" WHERE %s', rowid_first, read, name, co
        format('DELETE FROM main."%w" WHERE %s', name, condition) AS deletion,
        format('INSERT OR REPLACE INTO main."%w"(%s%s) VALUES (%s%s)', name, rowid_first, written, iif(has_rowid, '?, ', ''), marks)
          AS insertion
-FROM (SELECT replicated.name, has_rowid, iif(has_rowid, 'rowid, ', '') AS rowid_first,
-             iif(replicated.name = 'sqlite_sequence', '?2 IS NULL',
+FROM (SELECT list.name, has_rowid, iif(has_rowid, 'rowid, ', '') AS rowid_first,
+             iif(list.name = 'sqlite_sequence', '?2 IS NULL',
                  format('%s = ?1 AND %s IS ?2', first_key, ifnull(second_key, 'NULL'))) AS condition,
-             group_concat(iif((replicated.name, columns.name) = ('settings', 'redis_url'), 'NULL', format('"%w"', columns.name)))
+             group_concat(iif((list.name, columns.name) = ('settings', 'redis_url'), 'NULL', format('"%w"', columns.name)))
                AS read,
              group_concat(format('"%w"', columns.name)) AS written, group_concat('?') AS marks
-      FROM replicated, pragma_table_info(replicated.name, 'main') AS columns WHERE replicated.name = ?1 GROUP BY 1);
+      FROM tollgate_cluster_tables AS list, pragma_table_info(list.name, 'main') AS columns
+      WHERE list.name = ?1 GROUP BY 1);
 
 -- name: log_range
 SELECT ifnull((SELECT min(id) FROM tollgate_cluster_log), 1) AS first, ifnull((SELECT max(id) FROM tollgate_cluster_log), 0) AS last;
@@ -82,7 +83,8 @@ UPDATE settings SET redis_url = ?1 WHERE redis_url IS NOT ?1;
 -- What the attached policy `own` has, and this one would undo. A payment without a ref is known by all that it says.
 -- One that release 0.1 stored has no time either.
 WITH payments AS (
-  SELECT *, row_number() OVER (PARTITION BY user, end_user, usd, ifnull(ref, at)) AS repeat FROM own.credits),
+  SELECT user, end_user, usd, ref, at, row_number() OVER (PARTITION BY user, end_user, usd, ifnull(ref, at)) AS repeat
+  FROM own.credits),
 theirs AS MATERIALIZED (
   SELECT user, end_user, usd, ifnull(ref, at) AS mark, count(*) AS times FROM main.credits GROUP BY 1, 2, 3, 4)
 SELECT format('token %d of %s%s%s', mine.id, mine.user, ifnull(' (' || mine.label || ')', ''),

@@ -61,7 +61,7 @@ INSERT OR REPLACE INTO main.deleted_users(name, times) SELECT name, times FROM d
 
 CREATE TEMP TABLE deleted_tokens AS
 SELECT id, user FROM main.tokens, plan
-WHERE is_related AND NOT revives AND 'tokens' IN was_read AND id <= (SELECT today FROM last_ids WHERE name = 'tokens')
+WHERE is_related AND NOT plan.revives AND 'tokens' IN was_read AND id <= (SELECT today FROM last_ids WHERE name = 'tokens')
   AND id NOT IN (SELECT id FROM today.tokens) AND hash NOT IN (SELECT hash FROM today.tokens)
   AND id NOT IN (SELECT token_id FROM today.token_accounts);
 
@@ -74,7 +74,7 @@ DELETE FROM main.tokens WHERE id IN (SELECT id FROM deleted_tokens);
 
 CREATE TEMP TABLE revocations AS
 SELECT id, user FROM main.tokens, plan
-WHERE NOT revoked AND NOT revives AND (
+WHERE NOT revoked AND NOT plan.revives AND (
   hash IN (SELECT hash FROM today.tokens WHERE revoked)
   OR hash NOT IN (SELECT hash FROM today.tokens)
      AND (format('revoke token %d of %s', id, user) IN (SELECT what FROM later_changes)
@@ -91,7 +91,7 @@ SELECT id, ours.user, theirs.hash, iif(is_cut_short, theirs.expires_at, ours.exp
 FROM (SELECT id, unixepoch(theirs.expires_at) < min(unixepoch() + 1, ifnull(unixepoch(ours.expires_at), 1e18)) AS is_cut_short
       FROM main.tokens AS ours JOIN today.tokens AS theirs USING (id))
 JOIN main.tokens AS ours USING (id) JOIN today.tokens AS theirs USING (id), plan
-WHERE NOT revives AND iif(ours.hash = theirs.hash, is_cut_short,
+WHERE NOT plan.revives AND iif(ours.hash = theirs.hash, is_cut_short,
                           is_later AND id IN (SELECT id FROM other_secrets WHERE was_changed)
                           AND theirs.hash NOT IN (SELECT hash FROM main.tokens));
 
@@ -112,13 +112,13 @@ UNION SELECT ours.id, theirs.id FROM today.credits AS theirs JOIN main.credits A
 
 CREATE TEMP TABLE deleted_credits AS
 SELECT id, user, usd FROM main.credits, plan
-WHERE is_later AND NOT revives AND 'credits' IN was_read
+WHERE is_later AND NOT plan.revives AND 'credits' IN was_read
   AND id NOT IN (SELECT id FROM today.credits) AND id NOT IN (SELECT our_id FROM same_credits);
 
 CREATE TEMP TABLE corrections AS
 SELECT our_id, their_id
 FROM same_credits JOIN main.credits AS ours ON ours.id = our_id JOIN today.credits AS theirs ON theirs.id = their_id, plan
-WHERE is_later AND NOT revives AND (ours.user, ours.end_user, ours.usd, ours.ref, ours.note) IS NOT
+WHERE is_later AND NOT plan.revives AND (ours.user, ours.end_user, ours.usd, ours.ref, ours.note) IS NOT
                                    (theirs.user, theirs.end_user, theirs.usd, theirs.ref, theirs.note);
 
 CREATE TEMP TABLE payments AS
@@ -140,10 +140,10 @@ INSERT INTO main.credits SELECT * FROM payments;
 -- Disabled users and end users.
 
 CREATE TEMP TABLE disabled_users AS
-SELECT name FROM today.users, plan WHERE disabled AND NOT revives AND name NOT IN (SELECT name FROM main.users WHERE disabled);
+SELECT name FROM today.users, plan WHERE disabled AND NOT plan.revives AND name NOT IN (SELECT name FROM main.users WHERE disabled);
 
 CREATE TEMP TABLE disabled_end_users AS
-SELECT owner, name FROM today.end_users, plan WHERE disabled AND NOT revives
+SELECT owner, name FROM today.end_users, plan WHERE disabled AND NOT plan.revives
 EXCEPT SELECT owner, name FROM main.end_users WHERE disabled;
 
 INSERT INTO report SELECT 'kept', 'users', 'disabled since the backup, and still so', name FROM disabled_users;
@@ -156,7 +156,7 @@ UPDATE main.end_users SET disabled = 1 WHERE (owner, name) IN disabled_end_users
 
 CREATE TEMP TABLE barred_users AS
 SELECT name FROM today.users, plan
-WHERE NOT self_service AND NOT revives AND is_related AND name NOT IN (SELECT name FROM main.users WHERE NOT self_service)
+WHERE NOT self_service AND NOT plan.revives AND is_related AND name NOT IN (SELECT name FROM main.users WHERE NOT self_service)
   AND (name IN (SELECT name FROM main.users) OR (SELECT signup_tier NOT NULL FROM today.settings));
 
 -- Those who have only revoked tokens of their own still have the flag today.
@@ -188,11 +188,11 @@ SELECT team AS name FROM main.users WHERE name IN needed_users AND team NOT NULL
 
 -- A team's users stay shut out, also those who have joined it since.
 CREATE TEMP TABLE disabled_teams AS
-SELECT name FROM today.teams, plan WHERE disabled AND NOT revives AND name IN (SELECT name FROM main.teams WHERE NOT disabled);
+SELECT name FROM today.teams, plan WHERE disabled AND NOT plan.revives AND name IN (SELECT name FROM main.teams WHERE NOT disabled);
 
 CREATE TEMP TABLE shut_members AS
 SELECT ours.name FROM plan, today.users AS theirs JOIN main.users AS ours USING (name)
-WHERE NOT revives AND theirs.team IN (SELECT name FROM today.teams WHERE disabled) AND ours.team IS NOT theirs.team AND NOT ours.disabled;
+WHERE NOT plan.revives AND theirs.team IN (SELECT name FROM today.teams WHERE disabled) AND ours.team IS NOT theirs.team AND NOT ours.disabled;
 
 INSERT INTO report SELECT 'kept', 'teams', 'disabled since the backup, and still so', name FROM disabled_teams;
 INSERT INTO report SELECT 'kept', 'users', 'joined a team that is disabled, and so are disabled themselves', name FROM shut_members;
@@ -227,7 +227,7 @@ ON CONFLICT DO UPDATE SET times = excluded.times, taken_by_restore = excluded.ti
 
 CREATE TEMP TABLE store AS
 SELECT theirs.redis_url FROM today.settings AS theirs, main.settings AS ours, plan
-WHERE keeps_state AND is_later AND NOT revives AND theirs.redis_url IS NOT ours.redis_url;
+WHERE keeps_state AND is_later AND NOT plan.revives AND theirs.redis_url IS NOT ours.redis_url;
 INSERT INTO report SELECT 'kept', 'settings', 'as it is today, since it says where the spend is', 'redis_url' FROM store;
 UPDATE main.settings SET redis_url = store.redis_url FROM store;
 
@@ -284,4 +284,4 @@ FROM later_changes, plan WHERE NOT is_later OR EXISTS (SELECT 1 FROM report WHER
 
 INSERT INTO report SELECT 'note', 'policy.db', 'if a revocation, deletion or disabling that is kept was itself the mistake,'
                                                || ' restore again with --revive', NULL
-  FROM plan WHERE NOT revives AND EXISTS (SELECT 1 FROM report WHERE what GLOB '*still so');
+  FROM plan WHERE NOT plan.revives AND EXISTS (SELECT 1 FROM report WHERE what GLOB '*still so');

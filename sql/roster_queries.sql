@@ -99,7 +99,7 @@ DELETE FROM roster WHERE row NOT IN (SELECT min(row) FROM roster GROUP BY name);
 
 -- name: changes
 SELECT name, change, tier, team, old_tier, old_team, sets FROM (
-  SELECT row, name, iif(is_new, 'added', 'updated') AS change, coalesce(roster.tier, users.tier, 'free') AS tier,
+  SELECT roster.row, name, iif(is_new, 'added', 'updated') AS change, coalesce(roster.tier, users.tier, 'free') AS tier,
          ifnull(roster.team, users.team) AS team, users.tier AS old_tier, users.team AS old_team,
          (SELECT group_concat(heading || '=' || value, ' ') FROM roster_settings WHERE row = roster.row) AS sets
   FROM roster LEFT JOIN users USING (name)

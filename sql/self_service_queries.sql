@@ -2,9 +2,9 @@
 
 -- name: standing
 -- No row if there is no such user.
-SELECT self_service AND NOT disabled AND single_sign_on AND signup_tier NOT NULL
-       AND NOT EXISTS (SELECT 1 FROM teams WHERE teams.name = team AND teams.disabled) AS is_allowed
-FROM users, settings WHERE name = ?1;
+SELECT self_service AND NOT disabled AND (SELECT single_sign_on AND signup_tier NOT NULL FROM settings)
+       AND NOT EXISTS (SELECT 1 FROM teams WHERE teams.name = users.team AND teams.disabled) AS is_allowed
+FROM users WHERE name = ?1;
 
 -- name: sign_up
 INSERT INTO users(name, tier) SELECT ?1, signup_tier FROM settings

@@ -183,7 +183,7 @@ static void update_rows(struct importer *importer)
     sqlite3_stmt *rows =
         database_query(&importer->policy, "upstream_rows", SQL_WITH(SQL_TEXT(importer->import->upstream)));
     while (database_next(&importer->policy, rows)) {
-        struct row row = {.id = column_number(rows, "id"),
+        struct row row = {.id = column_number(rows, "models_rowid"),
                           .name = arena_copy(&importer->list.arena, column_text(rows, "name")),
                           .has_prices = column_flag(rows, "has_prices")};
         price_queries_read(rows, row.values);

@@ -177,8 +177,9 @@ static void write_users(struct import_run *run)
 {
     database_run(&run->policy, "move_users", SQL_ALONE);
     database_run(&run->policy, "add_users", SQL_ALONE);
-    run_for_each_setting(run, "UPDATE users SET \"%w\" = value FROM roster_settings JOIN roster USING (row) "
-                              "WHERE heading = %Q AND users.name = roster.name");
+    run_for_each_setting(run,
+                         "UPDATE users SET \"%w\" = cell.value FROM roster_settings AS cell JOIN roster USING (row) "
+                         "WHERE cell.heading = %Q AND users.name = roster.name");
     database_run(&run->policy, "disable_missing", SQL_ALONE);
 }
 

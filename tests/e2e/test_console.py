@@ -198,6 +198,13 @@ class SendingForms(ConsoleCase):
         self.assertEqual(self.policy("SELECT disabled, tier, daily_usd FROM users WHERE name = 'alice'"),
                          "1|premium|2.0")
 
+    def test_an_edit_keeps_a_choice_that_is_in_another_letter_case(self):
+        self.gate.sql("UPDATE tiers SET key_by = 'Address', sanctions = 'OBSERVE' WHERE name = 'free'")
+        visitor = self.visitor()
+        visitor.submit(visitor.form("/tier?tier=free", "update-tier"), daily_usd="2")
+        self.assertEqual(self.policy("SELECT key_by, sanctions, daily_usd FROM tiers WHERE name = 'free'"),
+                         "Address|OBSERVE|2.0")
+
     def test_any_name_has_a_page_whose_forms_work(self):
         visitor = self.visitor()
         for name, shown in {**ODD_NAMES, b"../a+b&c=%41#": "../a+b&c=%41#"}.items():

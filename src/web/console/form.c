@@ -51,10 +51,12 @@ void form_end(const struct form *form)
     }
 }
 
-static void add_option(struct buffer *out, struct text name, struct text chosen)
+/* Whether it is the chosen one. */
+static bool add_option(struct buffer *out, struct text name, struct text chosen)
 {
-    html_add(out, "<option value='%.*s'%s>%.*s", TEXT_ARGS(name), text_equal(name, chosen) ? " selected" : "",
-             TEXT_ARGS(name));
+    bool is_chosen = text_equal(name, chosen);
+    html_add(out, "<option value='%.*s'%s>%.*s", TEXT_ARGS(name), is_chosen ? " selected" : "", TEXT_ARGS(name));
+    return is_chosen;
 }
 
 static void begin_select(struct buffer *out, const struct input *input, bool is_wrong)
@@ -65,15 +67,25 @@ static void begin_select(struct buffer *out, const struct input *input, bool is_
     }
 }
 
+/* A row may hold what no option spells, such as 'OBSERVE'. A browser would send the first option in its place. */
+static void end_select(struct buffer *out, const struct input *input, bool has_value)
+{
+    if (!has_value && input->value.size > 0) {
+        add_option(out, input->value, input->value);
+    }
+    html_add(out, "</select>");
+}
+
 /* False if it is to be typed. */
 static bool add_select(struct page *page, const struct input *input, bool is_wrong)
 {
+    bool has_value = false;
     if (input->choices) {
         begin_select(page->out, input, is_wrong);
         for (struct text rest = text_of(input->choices); rest.size > 0;) {
-            add_option(page->out, text_split(&rest, ' '), input->value);
+            has_value |= add_option(page->out, text_split(&rest, ' '), input->value);
         }
-        html_add(page->out, "</select>");
+        end_select(page->out, input, has_value);
         return true;
     }
     const struct snapshot *snapshot = page->call->caller.snapshot;
@@ -87,10 +99,10 @@ static bool add_select(struct page *page, const struct input *input, bool is_wro
     if (is_tier || is_team) {
         begin_select(page->out, input, is_wrong);
         for (size_t i = 0; i < (is_tier ? snapshot->tier_count : result_table_rows(&teams.rows)); i++) {
-            add_option(page->out, is_tier ? snapshot->tiers[i].name : result_table_text(&teams.rows, i, "name"),
-                       input->value);
+            has_value |= add_option(
+                page->out, is_tier ? snapshot->tiers[i].name : result_table_text(&teams.rows, i, "name"), input->value);
         }
-        html_add(page->out, "</select>");
+        end_select(page->out, input, has_value);
     }
     result_table_free(&teams.rows);
     return is_tier || is_team;

@@ -101,6 +101,9 @@ class Policy(MachinesCase):
         for command in (["token", "add", "bo"], ["token", "revoke", "1"], ["user", "disable", "boss"],
                         ["refund", "--since", "1h"]):
             self.refused(joined, "on the primary, first", *command)
+        applied = joined.run("apply", "-", stdin=joined.run("export").stdout + "UPDATE settings SET daily_usd = 7;",
+                             check=False)
+        self.assertRegex(applied.stderr, "^tollgate: the policy is edited on the primary, first")
         for gate in primary, joined:  # a simulation edits only a copy
             result = json.loads(gate.run("simulate", "--json", "UPDATE users SET daily_usd = 1").stdout)
             self.assertEqual(result["changed_rows"], 1)

@@ -154,7 +154,7 @@ static bool make_edits(struct application *application, struct refusal *refusal)
     }
     application->policy.queries = sql_policy_queries;
     return database_require_memory(&application->policy, !application->result->arena.failed) &&
-           scratch_policy_check_readable(&application->policy, refusal);
+           application->policy.error == SQLITE_OK && scratch_policy_check_readable(&application->policy, refusal);
 }
 
 static void record(const struct actor *actor, const struct apply_result *result)

@@ -61,6 +61,12 @@ class UserImport(Case):
             self.gate.sql("DELETE FROM users")
             self.assertEqual((self.load(sheet).stderr, self.users()), ("", IMPORTED), sheet)
 
+    def test_a_sheet_that_tollgate_wrote_names_the_same_users(self):
+        self.load("name\n+4930123\n@bo\n'tis\n", "--tokens", str(self.out))
+        self.assertIn("'@bo", self.out.read_text())
+        self.assertIn("0 added, 0 updated, 3 unchanged", self.load(self.out.read_text()).stdout)
+        self.assertEqual(self.users(), "'tis|free|\n+4930123|free|\n@bo|free|\n")
+
     def test_each_bad_row_is_named_by_its_number_in_the_sheet(self):
         self.gate.user("Known")
         rows = ["x,gold,", "y,free,blue", ",free,", "z,,", "ADA@example.org,premium,research", "grace@example.org,api,",

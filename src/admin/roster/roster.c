@@ -31,6 +31,12 @@ static struct text copy_cell(struct arena *arena, struct text cell)
     return copy;
 }
 
+/* Our own CSV files have an apostrophe before what a spreadsheet would take for a formula, such as +4930123. */
+static struct text without_apostrophe(struct text cell)
+{
+    return cell.size > 1 && cell.data[0] == '\'' && text_is_among(cell.data[1], "=+-@") ? text_from(cell, 1) : cell;
+}
+
 static const char *problem_of_name(struct text name)
 {
     if (!name.data) {
@@ -99,9 +105,9 @@ static void read_person(const struct roster_gathering *gathering, const struct c
     if (!entry->cells) {
         return;
     }
-    struct text name = exports_name(&layout->export, cells_at(row, layout->places[0]));
+    struct text name = without_apostrophe(exports_name(&layout->export, cells_at(row, layout->places[0])));
     for (size_t i = 0; i < gathering->headings->count; i++) {
-        struct text cell = i == 0 ? name : cells_at(row, layout->places[i]);
+        struct text cell = i == 0 ? name : without_apostrophe(cells_at(row, layout->places[i]));
         if (text_is_utf8(cell)) {
             entry->cells[i] = copy_cell(arena, cell);
         } else {

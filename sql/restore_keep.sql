@@ -110,6 +110,15 @@ WHERE ours.at IS theirs.at AND (is_later OR (ours.user, ours.end_user, ours.usd,
                                             (theirs.user, theirs.end_user, theirs.usd, theirs.ref))
 UNION SELECT ours.id, theirs.id FROM today.credits AS theirs JOIN main.credits AS ours USING (ref);
 
+-- Or, without a ref, if it says the same: restoring another installation's backup has then given it a new id.
+WITH ours AS MATERIALIZED (
+  SELECT id, json_array(user, end_user, usd, at, row_number() OVER (PARTITION BY user, end_user, usd, at)) AS payment
+  FROM main.credits WHERE ref IS NULL AND id NOT IN (SELECT our_id FROM same_credits)),
+theirs AS MATERIALIZED (
+  SELECT id, json_array(user, end_user, usd, at, row_number() OVER (PARTITION BY user, end_user, usd, at)) AS payment
+  FROM today.credits WHERE ref IS NULL AND id NOT IN (SELECT their_id FROM same_credits))
+INSERT INTO same_credits SELECT ours.id, theirs.id FROM ours JOIN theirs USING (payment);
+
 CREATE TEMP TABLE deleted_credits AS
 SELECT id, user, usd FROM main.credits, plan
 WHERE is_later AND NOT plan.revives AND 'credits' IN was_read

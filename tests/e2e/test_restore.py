@@ -150,6 +150,17 @@ class UnderAService(RestoreCase):
         self.restore("--policy-only", name=aside)
         self.assertEqual(self.verdicts(dave, thief, erin), ["ok", REFUSED, "ok"])
 
+    def test_no_payment_counts_twice_after_another_installations_backup(self):
+        self.gate.sql("INSERT INTO credits(user, usd, at) SELECT user, usd, at FROM credits")
+        self.back_up()
+        shutil.copytree(f"{self.gate.dir}/backup", f"{self.gate.dir}/other")
+        subprocess.run(["sqlite3", f"{self.gate.dir}/other/policy.db",
+                        "UPDATE tokens SET hash = sha3(id); UPDATE token_accounts SET account = 'x' || account;"
+                        "UPDATE credits SET user = 'bob', at = '2020-01-01'"], check=True)
+        for name in "other", "backup":
+            self.restore("--policy-only", name=name)
+            self.assertEqual(self.rows("SELECT sum(usd) FROM credits WHERE user = 'carol'"), ["2.0"])
+
     def test_taking_it_back_revives_a_token_that_replaced_revoked_ones(self):
         self.back_up()
         self.gate.run("token", "revoke", "--user", "bob")

@@ -85,7 +85,7 @@ SELECT day, listed_model, iif(min(upstream) = max(upstream), min(upstream), ''),
 FROM model_days WHERE metering <> 4 AND requests > 0 GROUP BY day, listed_model;
 
 CREATE TEMP VIEW guessed AS
-SELECT old.*, ifnull(iif(user = 'ip:*', 'anonymous', (SELECT team FROM policy.users WHERE name = user)), '') AS team,
+SELECT old.*, ifnull(iif(user = 'ip:*', 'anonymous', (SELECT team FROM policy.users WHERE name = old.user)), '') AS team,
        ifnull(upstream, '') AS upstream, iif(all_unpriced, requests, 0) AS unpriced
 FROM old LEFT JOIN sole_upstreams AS sole ON sole.day = old.day AND sole.model = (
   SELECT model FROM sole_upstreams WHERE day = old.day AND (model = old.model OR old.model GLOB model)

@@ -97,6 +97,7 @@ class EveryRelease:
 
     def test_the_sums_gain_what_the_ledger_knows(self):
         """The payer's first call has left the ledger, and it has moved from red to blue since its second."""
+        self.gate.sql("ALTER TABLE users ADD COLUMN user TEXT")  # which is not the user of the sums
         self.gate.run("init")
         self.assertEqual(self.gate.ask("state.db", "SELECT user, model, team, upstream, requests, cache_write, unpriced"
                                                    " FROM user_days WHERE user = 'payer' OR model <> 'm'").split(),

@@ -65,6 +65,11 @@ class Check(unittest.TestCase):
             ("PRAGMA user_version = 99", "format 99"),
         ])
 
+    def test_a_function_of_the_shells_is_not_taken_for_damage(self):
+        self.gate.sql("ALTER TABLE users ADD mail TEXT CHECK (mail REGEXP '@')")
+        self.expect("fault", "REGEXP")
+        self.assertIn("your own constraint", self.gate.run("check", check=False).stdout)
+
     def test_likely_mistakes(self):
         self.expect_each("warning", [
             ("UPDATE tiers SET spam_repeats = 9, models = 'none' WHERE name = 'premium'",),

@@ -18,16 +18,25 @@
 
 enum { IDLE_DAYS = 90 };
 
+static const char *usual_remedy(const struct database *database)
+{
+    if (database->error == SQLITE_BUSY) {
+        return "end the transaction that holds its lock";
+    }
+    if (strstr(database->message, "unknown function") || strstr(database->message, "no such function")) {
+        return "take it out of your own constraint, index or trigger: the sqlite3 shell has functions that Tollgate "
+               "lacks";
+    }
+    return "restore it from a backup";
+}
+
 /* Many such messages end in their own remedy. */
 static void report_failure(struct checkup *checkup, const struct database *database)
 {
     const char *remedy = strstr(database->message, "; ");
     int size = (int)(remedy ? (size_t)(remedy - database->message) : strlen(database->message));
-    check_report(checkup, SEVERITY_FAULT,
-                 remedy                           ? remedy + 2
-                 : database->error == SQLITE_BUSY ? "end the transaction that holds its lock"
-                                                  : "restore it from a backup",
-                 "%.*s", size, database->message);
+    check_report(checkup, SEVERITY_FAULT, remedy ? remedy + 2 : usual_remedy(database), "%.*s", size,
+                 database->message);
 }
 
 static void check_soundness(struct checkup *checkup, struct database *database)

@@ -22,7 +22,10 @@ const char *base_url_of(struct call *call)
     struct text prefix = settings->mount_prefix;
     struct text given = settings->public_url;
     if (given.data) {
-        bool has_prefix = given.size >= prefix.size && text_equal(text_from(given, given.size - prefix.size), prefix);
+        struct text rest = given;
+        text_split(&rest, '/');
+        text_skip(&rest, "/"); /* or the host of http://llm would pass for the prefix /llm */
+        bool has_prefix = rest.size >= prefix.size && text_equal(text_from(rest, rest.size - prefix.size), prefix);
         return arena_format(&call->arena, "%s%s", given.data, has_prefix ? "" : prefix.data);
     }
     struct text host = exchange_variable(call->exchange, "HTTP_HOST");

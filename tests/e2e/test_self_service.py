@@ -230,6 +230,12 @@ class ByToken(Case):
         self.assertGreater(len(lines), 15)
         self.assertEqual([line for line in lines if line not in guide], [])
 
+    def test_the_base_url_has_the_mount_prefix_once(self):
+        token = self.gate.user()
+        for url in "http://llm", "http://llm/llm/":
+            self.gate.sql(f"UPDATE settings SET mount_prefix = '/llm', public_url = '{url}'")
+            self.assertIn("<code>http://llm/llm</code>", self.gate.send(token, "/llm/me").body.decode())
+
     def test_a_pinned_end_user_sees_nothing_of_the_app(self):
         app = self.gate.user("secret-app", daily_usd=1)
         self.gate.sql("INSERT INTO teams(name, daily_usd) VALUES ('secret-team', 9);"

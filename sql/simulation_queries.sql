@@ -4,6 +4,9 @@
 -- name: call_ids
 SELECT (SELECT min(id) FROM calls WHERE id > ?1), (SELECT max(id) FROM calls);
 
+-- name: last_pruned_day
+SELECT ifnull(max(day), -1 << 32) FROM pruned_days;
+
 -- name: make_replayed
 CREATE TEMP TABLE replayed (token_id, user, end_user, input, cached, output, cost, cache_write, at, ended, route, model,
                             upstream, units, session, topped_up, address);

@@ -47,11 +47,11 @@ static void write_totals(struct json_writer *json, const char *key, const struct
     json_close_object(json);
 }
 
-static void write_json(const struct simulation_query *query, const struct simulation *result, struct buffer *out)
+static void write_json(const struct simulation *result, struct buffer *out)
 {
     struct json_writer json = {.out = out};
     json_open_object(&json, NULL);
-    json_write_string(&json, "since", clock_format(query->since).string);
+    json_write_string(&json, "since", clock_format(result->since).string);
     json_write_integer(&json, "changed_rows", result->changed_rows);
     json_write_integer(&json, "calls", result->calls);
     json_write_usd(&json, "cost_usd", result->ledger_nanos);
@@ -90,7 +90,7 @@ static void write_text(const struct simulation_query *query, const struct simula
     output_line(out,
                 "The SQL changes %" PRId64 " row%s of a scratch copy%s. Since %s the ledger has %" PRId64 " call%s.",
                 result->changed_rows, result->changed_rows == 1 ? "" : "s",
-                result->changed_rows == 0 ? ", so check its WHERE" : "", clock_format(query->since).string,
+                result->changed_rows == 0 ? ", so check its WHERE" : "", clock_format(result->since).string,
                 result->calls, result->calls == 1 ? "" : "s");
     if (result->calls == 0) {
         return;
@@ -134,7 +134,7 @@ static bool simulate_and_print(const struct invocation *invocation, const char *
     bool done = simulation_run(invocation->directory, &query, &result, &refusal);
     struct buffer out = {0};
     if (done && json) {
-        write_json(&query, &result, &out);
+        write_json(&result, &out);
     } else if (done) {
         write_text(&query, &result, &out);
     }

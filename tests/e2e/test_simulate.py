@@ -155,6 +155,14 @@ class Ledgers(unittest.TestCase):
                                  "INSERT INTO credits(user, usd) VALUES ('alice', 7.5)", 4)]:
             self.assertEqual(refusals(self.simulate(change)), {("alice", None, "budget_exhausted"): refused}, change)
 
+    def test_it_starts_after_the_calls_that_were_pruned_and_counts_them_in_the_month(self):
+        self.record([1, 2, DAY, DAY + 1, 2 * DAY, 2 * DAY + 1])
+        self.gate.state("DELETE FROM calls WHERE id <= 3")
+        result = self.simulate("UPDATE users SET monthly_usd = 5.5")
+        self.assertEqual(refusals(result), {("alice", None, "budget_exhausted"): 1})
+        self.assertEqual((result["since"], result["calls"]), ("2024-03-16T00:00:00Z", 2))
+        self.assertIn("ledger_days", result["caveats"][-1])
+
     def test_an_end_users_credit_is_its_own(self):
         self.gate.sql("UPDATE tiers SET prepaid = 1; UPDATE tokens SET end_user_tier = 'bob-tier';"
                       "INSERT INTO credits(user, end_user, usd) VALUES ('alice', NULL, 99), ('alice', 'p', 99)")

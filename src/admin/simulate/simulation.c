@@ -98,7 +98,7 @@ static bool add_earlier_spend(struct simulator *simulator, struct replay *replay
             spend.spent[PERIOD_DAY] = amount_subtract((struct amount){0}, spend.spent[PERIOD_DAY]);
             spend.spent[PERIOD_MONTH].nanos *= -1;
         }
-        done = replay_add_spend(replay, &spend, simulator->query->since);
+        done = replay_add_spend(replay, &spend, simulator->result->since);
     }
     return done;
 }
@@ -191,7 +191,7 @@ static bool replay_calls(struct simulator *simulator, struct replay *replay, boo
     bool done = true;
     for (int64_t i = 0; done && database_next(&simulator->state, rows);) {
         struct past_call call = read_call(rows);
-        if (call.at < simulator->query->since) {
+        if (call.at < simulator->result->since) {
             done = replay_add_earlier_call(replay, &call);
             continue;
         }
@@ -218,21 +218,37 @@ static bool replay_under(struct simulator *simulator, struct policy *policy, boo
     return done || operation_fail(refusal);
 }
 
+/* Calls that have been pruned cannot be replayed, and count only as the spend of the days before the start. */
+static struct calendar find_start(struct simulator *simulator)
+{
+    struct simulation *result = simulator->result;
+    int64_t last_pruned = database_number(&simulator->state, "last_pruned_day", SQL_ALONE);
+    struct calendar start = {0};
+    result->since = simulator->query->since;
+    result->lacks_calls = last_pruned >= clock_day_of(result->since - simulator->reach);
+    clock_update_calendar(&start, result->since);
+    while (start.day <= last_pruned && result->since < start.day_end && start.day_end <= clock_now()) {
+        result->since = start.day_end;
+        clock_update_calendar(&start, result->since);
+    }
+    return start;
+}
+
 /* Nothing after this reads state.db itself. */
 static void gather_ledger(struct simulator *simulator)
 {
     struct database *state = &simulator->state;
-    struct sql_value since = SQL_NUMBER(simulator->query->since);
-    struct calendar start = {0};
-    clock_update_calendar(&start, simulator->query->since);
+    struct calendar start = find_start(simulator);
+    struct sql_value since = SQL_NUMBER(simulator->result->since);
     database_run(state, "make_differences", SQL_ALONE);
     database_run(state, "enlarge_cache", SQL_ALONE);
     database_run(state, "make_replayed", SQL_ALONE);
     database_run(state, "make_earlier", SQL_ALONE);
     database_run_in_slices(state, "call_ids", "gather_earlier",
                            SQL_WITH(SQL_NULL, SQL_NULL, since, SQL_NUMBER(start.day)));
-    database_run_in_slices(state, "call_ids", "gather_replayed",
-                           SQL_WITH(SQL_NULL, SQL_NULL, SQL_NUMBER(simulator->query->since - simulator->reach), since));
+    database_run_in_slices(
+        state, "call_ids", "gather_replayed",
+        SQL_WITH(SQL_NULL, SQL_NULL, SQL_NUMBER(simulator->result->since - simulator->reach), since));
     database_run(state, "gather_month", SQL_WITH(SQL_NUMBER(clock_first_day_of(start.month)), SQL_NUMBER(start.day)));
     database_run(state, "begin", SQL_ALONE); /* or each change to a temporary table would be committed by itself */
     database_run(state, "sum_earlier_spend",
@@ -289,6 +305,8 @@ static void add_caveats(struct simulation *result, const struct snapshot *today,
                                             "to have had one."},
         {!text_equal(today->settings.timezone, changed->settings.timezone),
          "Its days are those of today's time zone, so the change of that is not tried."},
+        {result->lacks_calls, "It keeps calls only for settings.ledger_days. The replay starts after the days that "
+                              "have lost some, and rows of budgets do not count the lost ones."},
     };
     _Static_assert(COUNT_OF(caveats) <= SIMULATION_MOST_CAVEATS, "they all fit");
     for (size_t i = 0; i < COUNT_OF(caveats); i++) {

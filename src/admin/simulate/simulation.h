@@ -21,6 +21,8 @@ struct simulation_totals {
 };
 
 struct simulation {
+    instant since;        /* the query's, or later if calls have been pruned */
+    bool lacks_calls;     /* some that would have counted have been pruned */
     int64_t changed_rows; /* of the policy */
     int64_t calls;
     int64_t ledger_nanos; /* what they were really charged */

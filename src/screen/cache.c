@@ -45,6 +45,7 @@ static void take_turn(struct cache *cache)
 {
     cache->lock =
         open(text_path("%s/rules.lock", cache->directory).string, O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0660);
+    (void)fchmod(cache->lock, 0644); /* the service must open one that an admin with a strict umask has made */
     instant deadline = clock_steady() + MOST_WAIT;
     while (cache->lock >= 0 && flock(cache->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
            clock_steady() < deadline) {

@@ -68,7 +68,8 @@ static bool make_placeholders(struct request_screening *screening)
 /* The names and ids of tools and calls must match others, which no placeholder is restored in. */
 static bool is_identifier(const struct request *request, size_t index)
 {
-    return word_is_among(request_segment_name(request, index),
+    return !request->segments[index].in_data &&
+           word_is_among(request_segment_name(request, index),
                          WORDS("name", "id", "call_id", "tool_call_id", "tool_use_id"));
 }
 

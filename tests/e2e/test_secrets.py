@@ -128,6 +128,16 @@ class Hiding(Case):
         self.assertNotRegex(self.provider.seen[0].raw.decode(), "s3cr3t|madeUp")
         self.assertEqual(len(set(re.findall(PLACEHOLDER, self.provider.seen[0].raw.decode()))), 4)
 
+    def test_an_argument_that_is_called_name_or_id_is_no_identifier(self):
+        url, given = "mysql://app:s3cr3t!x@db/shop", {"name": "s3cr3t!x", "rows": [{"id": "s3cr3t!x"}]}
+        call = {"type": "tool_use", "id": "t", "name": "run", "input": given}
+        parts = [{"role": "model", "parts": [{"functionCall": {"name": "run", "args": given}}]},
+                 {"role": "user", "parts": [{"functionResponse": {"name": "run", "response": given}}, {"text": url}]}]
+        self.gate.send(self.token, MESSAGES, {"model": "m", "max_tokens": 9, "system": url,
+                                              "messages": [{"role": "assistant", "content": [call]}]})
+        self.gate.send(self.token, "/v1beta/models/m:generateContent", {"contents": parts})
+        self.assertEqual([b"s3cr3t" in seen.raw for seen in self.provider.seen], [False, False])
+
     def test_a_members_name_tells_of_its_value_and_a_tool_keeps_its_own_name(self):
         given = {"DB_PASSWORD": "shop_db_2", "aws": {"SecretAccessKey": "madeUpAb" * 5}, "page_token": "a1" * 12}
         turns = [{"role": "assistant",

@@ -7,8 +7,8 @@
 #include "protocol/token_estimate.h"
 
 enum {
-    INHERITED_MARKS =
-        MARK_USER_TURN | MARK_OWN_WORDS | MARK_TOOL_RESULT | MARK_SIGNED | MARK_MODEL_TURN | MARK_FOR_PROVIDER
+    INHERITED_MARKS = MARK_USER_TURN | MARK_OWN_WORDS | MARK_TOOL_RESULT | MARK_SIGNED | MARK_MODEL_TURN |
+                      MARK_FOR_PROVIDER | MARK_DATA
 };
 
 /* An array or object that gather_segments is inside. */
@@ -85,6 +85,7 @@ static struct text_segment segment_of(const struct request_parser *parser, const
         .newest = is_own && parser->details->has_newest && message >= parser->newest_from,
         .fixed = (marks & MARK_SIGNED) != 0,
         .for_provider = (marks & MARK_FOR_PROVIDER) != 0,
+        .in_data = (marks & MARK_DATA) != 0,
     };
 }
 
@@ -96,6 +97,14 @@ static struct text_segment *allocate_segments(const struct request_parser *parse
         most += json_is(value, JSON_STRING | JSON_KEY) && !(value->marks & (MARK_OPTION | MARK_OPAQUE));
     }
     return arena_bytes(parser->details->arena, most * sizeof(struct text_segment));
+}
+
+/* Whether the members in an array or object have names that the caller chose, and not the API. */
+static bool holds_data(const struct json_value *value)
+{
+    return value[-1].kind == JSON_KEY && !(value->marks & MARK_MESSAGES) &&
+           word_is_among(json_text(value - 1),
+                         WORDS("input", "input_examples", "args", "arguments", "response", "variables", "documents"));
 }
 
 static void gather_segments(const struct request_parser *parser)
@@ -115,7 +124,8 @@ static void gather_segments(const struct request_parser *parser)
             continue;
         }
         if (json_is(value, JSON_ARRAY | JSON_OBJECT)) {
-            frame[1] = (struct text_frame){json_after(value), marks, frame->message};
+            frame[1] =
+                (struct text_frame){json_after(value), marks | (holds_data(value) ? MARK_DATA : 0), frame->message};
             frame++;
         } else if (json_is(value, JSON_STRING | JSON_KEY)) {
             request->segments[request->segment_count++] = segment_of(parser, value, marks, frame->message);

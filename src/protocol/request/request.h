@@ -57,6 +57,7 @@ struct text_segment {
     bool newest;       /* in the newest turn */
     bool fixed;        /* in a signed thinking block */
     bool for_provider; /* and not for the model, so a credential in it is meant to arrive */
+    bool in_data;      /* in JSON of the caller's own shape, where a member's name means nothing to the API */
 };
 
 struct request;

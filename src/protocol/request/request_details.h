@@ -22,6 +22,7 @@ enum mark {
     MARK_SIGNED = 1 << 5,      /* thinking that has a signature, and so may not be edited */
     MARK_MODEL_TURN = 1 << 6,
     MARK_FOR_PROVIDER = 1 << 7, /* a hosted tool's settings, which may hold credentials */
+    MARK_DATA = 1 << 14,        /* JSON of the caller's own shape, such as a tool's arguments */
 
     MARK_MESSAGES = 1 << 8,   /* an array whose elements are numbered as messages */
     MARK_BODY_TEXT = 1 << 9,  /* a string that counts towards its message's length, and may be cut */

@@ -23,7 +23,7 @@ VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?
 
 -- name: rebook_call
 -- ?7 has the new upstream's counters.
-UPDATE calls SET listed_model = ?2, upstream = ?3, cost = ?4, output_cost = ?5, unpriced = ?6,
+UPDATE calls SET listed_model = ?2, upstream = ?3, input = ?8, output = ?9, cost = ?4, output_cost = ?5, unpriced = ?6,
   counters = (SELECT nullif(json_group_array(json(value)), '[]') FROM (
     SELECT value FROM json_each(counters) WHERE value ->> 0 <> unicode('p') UNION ALL SELECT value FROM json_each(?7)))
 WHERE metering < 2 AND metering = 0 AND request = ?1;

@@ -362,18 +362,12 @@ bool limiting_reserve_again(struct call *call)
 
 bool limiting_rebook(struct call *call, const struct model *model)
 {
-    struct grant grant = call->grant;
-    if (call->api->unit != UNIT_TOKEN) {
-        unit_cost_choose_unit(call, model, &grant.unknown_usage.unit, &grant.unknown_usage.units);
-    }
     struct rebooking_input input = {call->request_id, &call->chain,
                                     .cost = way_on_move_to(call, model, limiting_estimate)};
     struct queue_turn turn;
-    input.lost = budget_fit_lost_charge(&call->cost, &grant, &model->prices);
     input.turn = waiting_turn(call, &turn);
-    budget_fit_keep_within(&input.cost, &grant);
-    struct ledger_booking booking = {model->name, model->upstream->name,
-                                     price_is_missing(&model->prices, &grant.unknown_usage)};
+    budget_fit_keep_within(&input.cost, &call->grant);
+    struct ledger_booking booking = {model->name, model->upstream->name};
     struct rebooking_result result;
     bool is_stored = limiter_rebook(call->service->store, &input, &booking, &result);
     call->commit = store_last_commit(call->service->store);
@@ -384,10 +378,11 @@ bool limiting_rebook(struct call *call, const struct model *model)
         }
         return false;
     }
-    if (is_stored && result.output < input.cost.max_output) {
-        call->grant.output = result.output;
+    if (is_stored && result.grant.output < input.cost.max_output) {
+        call->grant.output = result.grant.output;
         call->warnings |= WARNING_OUTPUT_LOWERED;
     }
+    budget_fit_charge_at(&input.cost, &call->grant);
     waiting_give_way(call);
     call->booked = model;
     waiting_take_place(call);

@@ -92,13 +92,6 @@ static void cover_row(struct call *call, const struct model *model, int64_t prom
     cost->at_ceiling.flat = number_max(cost->at_ceiling.flat, number_max(most.nanos, likely.nanos));
 }
 
-void unit_cost_choose_unit(const struct call *call, const struct model *model, enum unit *unit, int64_t *units)
-{
-    bool by_tokens = unit_cost_prices_only_tokens(call->api, model);
-    *unit = by_tokens ? UNIT_TOKEN : call->api->unit;
-    *units = by_tokens ? 0 : call->unit_basis.units;
-}
-
 void unit_cost_estimate(struct call *call, const struct request_size *size)
 {
     const struct request *request = &call->request;
@@ -108,7 +101,9 @@ void unit_cost_estimate(struct call *call, const struct request_size *size)
     call->unit_basis.prompt_tokens = cost_estimate_prompt(size, number_multiply(request->images, first->image_tokens));
     call->cost =
         (struct cost_estimate){.choices = 1, .strict = caller_is_strict(&call->caller), .expected = first->prices};
-    unit_cost_choose_unit(call, first, &call->cost.unit, &call->cost.units);
+    bool by_tokens = unit_cost_prices_only_tokens(call->api, first);
+    call->cost.unit = by_tokens ? UNIT_TOKEN : call->api->unit;
+    call->cost.units = by_tokens ? 0 : call->unit_basis.units;
     for (size_t i = 0; i < call->routing.count; i++) {
         const struct model *model = call->routing.candidates[i];
         cover_row(call, model, number_add(cost_prompt_ceiling(request, size, model), rerank.most_extra_tokens));

@@ -7,9 +7,6 @@
 /* Sets call->cost and call->unit_basis, to cover every upstream in call->routing. */
 void unit_cost_estimate(struct call *call, const struct request_size *size);
 
-/* What a call is charged by on this row if its answer says nothing. */
-void unit_cost_choose_unit(const struct call *call, const struct model *model, enum unit *unit, int64_t *units);
-
 /* The usage of an attempt that is not free. False if it is only an estimate. */
 bool unit_cost_usage(const struct attempt *attempt, struct usage *usage);
 

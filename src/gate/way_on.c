@@ -44,9 +44,10 @@ static bool ask_first(struct call *call, const struct budget_question *question,
     const struct routing *routing = &call->routing;
     const struct model *first = routing->candidates[0];
     struct cost_estimate there;
-    if (first->upstream->budgets.count > 0 && routing->count > 1) {
+    if (routing->count > 1) {
         there = way_on_move_to(call, first, question->estimate);
-        call->cost.at_upstream = &there;
+        call->cost.at_first = &there;
+        call->cost.has_upstream_budget = first->upstream->budgets.count > 0;
     } else {
         caller_aim_chain(&call->chain, routing->model.data, first->upstream);
     }
@@ -54,7 +55,8 @@ static bool ask_first(struct call *call, const struct budget_question *question,
     call->refusal.code = REFUSAL_NONE;
     call->way_on = WAY_NONE;
     bool fits = question->ask(call, ways_of(routing, is_held), question->context);
-    call->cost.at_upstream = NULL;
+    call->cost.at_first = NULL;
+    call->cost.has_upstream_budget = false;
     return fits;
 }
 

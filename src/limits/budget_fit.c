@@ -288,13 +288,12 @@ static void set_holds(const struct account_chain *chain, const struct budget_fit
     }
 }
 
-struct lost_charge budget_fit_lost_charge(const struct cost_estimate *cost, const struct grant *grant,
-                                          const struct prices *prices)
+static struct lost_charge lost_charge_of(const struct cost_estimate *cost, const struct grant *grant)
 {
     if (cost->strict) {
         return (struct lost_charge){.most = price_cap(grant->hold)};
     }
-    struct lost_charge lost = lost_charge_for(prices, &grant->unknown_usage, cost->choices);
+    struct lost_charge lost = lost_charge_for(&cost->expected, &grant->unknown_usage, cost->choices);
     return cost->runs_on ? (struct lost_charge){.most = lost.most} : lost;
 }
 
@@ -311,8 +310,21 @@ static struct grant make_grant(const struct budget_fit *fit, int64_t output)
                           .units = cost->units,
                           .service_tier = cost->expected_service},
     };
-    grant.lost = budget_fit_lost_charge(cost, &grant, &cost->expected);
+    grant.lost = lost_charge_of(cost, &grant);
     return grant;
+}
+
+void budget_fit_charge_at(const struct cost_estimate *at_row, struct grant *grant)
+{
+    struct budget_fit fit;
+    fit.cost = at_row;
+    fit.count = 0;
+    set_ceiling(&fit, grant->tool_uses > 0 ? grant->tool_uses : at_row->tools.wanted_uses);
+    set_input(&fit, at_row->estimate);
+    fit.wanted = number_min(grant->output, at_row->max_output);
+    struct grant there = make_grant(&fit, fit.wanted);
+    grant->unknown_usage = there.unknown_usage;
+    grant->lost = there.lost;
 }
 
 int64_t budget_fit_least_output(int64_t wanted)
@@ -449,9 +461,9 @@ bool budget_fit_upstream(const struct account_chain *chain, const struct chain_s
 }
 
 /* The caller's budgets must cover the dearest upstream that the call may end up at. An upstream's own need not. */
-bool budget_fit_call(const struct account_chain *chain, const struct chain_status *status,
-                     const struct cost_estimate *cost, struct grant *grant, struct holds *holds,
-                     struct obstacles *obstacles)
+static bool fit_caller_and_upstream(const struct account_chain *chain, const struct chain_status *status,
+                                    const struct cost_estimate *cost, struct grant *grant, struct holds *holds,
+                                    struct obstacles *obstacles)
 {
     size_t upstream = account_chain_find(chain, ACCOUNT_UPSTREAM);
     if (upstream == chain->count || cost->holds_nothing) {
@@ -462,7 +474,7 @@ bool budget_fit_call(const struct account_chain *chain, const struct chain_statu
     struct obstacles there;
     struct cost_estimate within = *cost;
     bool fits_there =
-        budget_fit_upstream(chain, status, cost->at_upstream ? cost->at_upstream : cost, &allowed, &held, &there);
+        budget_fit_upstream(chain, status, cost->has_upstream_budget ? cost->at_first : cost, &allowed, &held, &there);
     if (fits_there) {
         within.max_output = allowed.lowered ? allowed.output : cost->max_output;
         within.tools.wanted_uses = allowed.tool_uses;
@@ -480,4 +492,15 @@ bool budget_fit_call(const struct account_chain *chain, const struct chain_statu
         grant->tool_uses = grant->tool_uses > 0 ? grant->tool_uses : allowed.tool_uses;
     }
     return fits && fits_there;
+}
+
+bool budget_fit_call(const struct account_chain *chain, const struct chain_status *status,
+                     const struct cost_estimate *cost, struct grant *grant, struct holds *holds,
+                     struct obstacles *obstacles)
+{
+    bool fits = fit_caller_and_upstream(chain, status, cost, grant, holds, obstacles);
+    if (fits && cost->at_first && !cost->holds_nothing) {
+        budget_fit_charge_at(cost->at_first, grant);
+    }
+    return fits;
 }

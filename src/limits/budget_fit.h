@@ -27,9 +27,10 @@ struct cost_estimate {
     int64_t units;            /* that it holds, unless it is priced by tokens */
     struct hosted_cost tools; /* which `ceiling` does not cover */
     int64_t least_estimate;   /* above 0 if its files can still be counted: the estimate if they came to nothing */
-    const struct cost_estimate *at_upstream; /* the same at the prices of the chain's upstream alone; or NULL */
-    bool is_unpriced;                        /* some row that it may go to lacks a price, so credit cannot pay for it */
-    bool holds_nothing;                      /* it only needs budgets that are not exhausted */
+    const struct cost_estimate *at_first; /* the same for the first of several model rows alone; or NULL */
+    bool has_upstream_budget;             /* that row's upstream has one, which at_first must fit */
+    bool is_unpriced;                     /* some row that it may go to lacks a price, so credit cannot pay for it */
+    bool holds_nothing;                   /* it only needs budgets that are not exhausted */
 };
 
 /* What a call is allowed. */
@@ -54,9 +55,9 @@ struct holds {
 /* Whether a call counts in this budget, given grant.topped_up. */
 bool budget_fit_counts(const struct budget *budget, unsigned topped_up);
 
-/* What a call with this grant is charged if it is lost at an upstream with these prices. */
-struct lost_charge budget_fit_lost_charge(const struct cost_estimate *cost, const struct grant *grant,
-                                          const struct prices *prices);
+/* Sets the grant's unknown usage and lost charge by the prices and the output limit of the one row that runs the call.
+ */
+void budget_fit_charge_at(const struct cost_estimate *at_row, struct grant *grant);
 
 /* The output that a balance must pay for, or count as exhausted, when a call wants this much. */
 int64_t budget_fit_least_output(int64_t wanted);

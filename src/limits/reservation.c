@@ -164,8 +164,8 @@ static void move(struct limit_txn *txn, const struct rebooking_input *input, str
     lease_drop_upstream(lease);
     add_holds(input->chain, account_chain_find(input->chain, ACCOUNT_UPSTREAM), &result->status, &grant, &holds, lease);
     upstream_room_enter(txn, lease);
-    lease->lost = input->lost;
-    result->output = grant.output;
+    lease->lost = grant.lost;
+    result->grant = grant;
 }
 
 void reservation_rebook(struct limit_txn *txn, const struct rebooking_input *input, struct rebooking_result *result)

@@ -46,14 +46,13 @@ struct rebooking_input {
     struct request_id id;
     const struct account_chain *chain; /* with that upstream, if it has limits */
     struct cost_estimate cost;         /* at its prices, and with no more output and uses of tools than its grant */
-    struct lost_charge lost;           /* if it is lost there */
     const struct queue_turn *turn;
 };
 
 struct rebooking_result {
-    bool moved;     /* false if that upstream has no room for it, and then nothing has changed */
-    bool is_busy;   /* and it lacks room only for the moment */
-    int64_t output; /* its output limit there */
+    bool moved;         /* false if that upstream has no room for it, and then nothing has changed */
+    bool is_busy;       /* and it lacks room only for the moment */
+    struct grant grant; /* its output limit there, and what it is charged if it is lost there */
     struct alerts alerts;
     struct chain_status status;
 };

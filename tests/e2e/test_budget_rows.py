@@ -5,7 +5,7 @@ import threading
 from cluster import P1, ClusterCase
 from console import Visitor
 from dollars import FULL, Dollars
-from harness import Case, at_once, completion, wait_for
+from harness import Case, at_once, completion, delta, wait_for
 from mischief import LeveredCase, StoppedClockCase, app_token
 from test_simulate import refusals, simulate
 
@@ -135,6 +135,21 @@ class Upstreams(Dollars, Case):
         self.assertEqual([self.gate.chat(token).status for _ in range(2)], [200, 503])
         self.provider.answer = answer
         self.assertEqual((self.verdicts(token, 2), len(spare.seen)), (["ok", FULL], 1))
+
+    def test_a_strict_call_that_breaks_off_pays_by_the_row_that_ran_it(self):
+        token, spare = self.gate.user(strict_budget=1), self.add_spare()
+        self.provider.answer = lambda call: call.stream([delta("half")], finish=False)
+        spare.answer = lambda call: call.reply({"error": {}}, 500)
+        self.budget(upstream="main", period="day", usd=0.08)
+        self.gate.sql("UPDATE models SET output_usd_per_mtok = 500 WHERE upstream = 'spare';"
+                      "UPDATE models SET max_output_tokens = 3000 WHERE upstream = 'main'")
+        for priority in 9, -1:  # as the first row, and after a failover with a limit that the budget has lowered
+            self.gate.sql(f"UPDATE models SET priority = {priority} WHERE upstream = 'spare'")
+            self.gate.chat(token, stream=True, max_tokens=8000)
+        rows = self.gate.state("SELECT output_tokens, cost_usd FROM ledger")
+        self.assertEqual([row["output_tokens"] for row in rows], [seen.limit for seen in self.provider.seen])
+        self.assertEqual([seen.limit < 3000 for seen in self.provider.seen], [False, True])
+        self.assertLessEqual(sum(row["cost_usd"] for row in rows), 0.08)
 
     def test_one_that_is_only_held_is_not_reported_as_spent(self):
         self.add_spare()

@@ -264,7 +264,7 @@ static void fail_over(struct model *model, struct model_call *call)
     int64_t unheld[ROWS];
     compare(model, &moved, balance, unheld);
     struct account_chain chain = chain_of(model, &moved);
-    struct rebooking asked = {.input = {call->id, &chain, cost_of(call), {.most = call->hold}}};
+    struct rebooking asked = {.input = {call->id, &chain, cost_of(call)}};
     stores_decide(model->test, rebook, &asked);
     assert_int_equal(asked.result.moved, !(misfits(&moved, unheld) & UPSTREAM_BITS));
     moves += asked.result.moved;

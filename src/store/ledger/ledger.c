@@ -162,11 +162,14 @@ void ledger_rebook_call(struct database *ledger, const struct rebooking_input *i
                         const struct rebooking_result *result, const struct ledger_booking *booking)
 {
     struct buffer counters = {0};
+    const struct grant *grant = &result->grant;
     size_t upstream = account_chain_find(input->chain, ACCOUNT_UPSTREAM);
     database_run(ledger, "rebook_call",
                  SQL_WITH(request_value(&input->id), SQL_TEXT(booking->listed_model), SQL_TEXT(booking->upstream),
-                          SQL_NUMBER(input->lost.most.nanos), output_cost(&input->lost), SQL_NUMBER(booking->unpriced),
-                          list_counters(ledger, input->chain, upstream, &result->status, 0, &counters)));
+                          SQL_NUMBER(grant->lost.most.nanos), output_cost(&grant->lost),
+                          SQL_NUMBER(price_is_missing(&input->cost.expected, &grant->unknown_usage)),
+                          list_counters(ledger, input->chain, upstream, &result->status, 0, &counters),
+                          SQL_NUMBER(grant->unknown_usage.input), SQL_NUMBER(grant->unknown_usage.output)));
     buffer_free(&counters);
 }
 

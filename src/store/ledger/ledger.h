@@ -44,7 +44,6 @@ struct ledger_opening {
 struct ledger_booking {
     struct text listed_model;
     struct text upstream;
-    bool unpriced;
 };
 
 /* What it says once the call has ended. */

@@ -269,6 +269,15 @@ bool routing_has_spare(const struct routing *routing, size_t index)
                                           routing->candidates[index + 1]->upstream == routing->bound_to);
 }
 
+bool routing_has_upstream(const struct routing *routing, const char *upstream)
+{
+    bool has = false;
+    for (size_t i = 0; i < routing->count; i++) {
+        has |= is_on_upstream(routing->candidates[i], upstream);
+    }
+    return has;
+}
+
 bool routing_pin_upstream(struct call *call, const char *upstream)
 {
     return keep(&call->routing, is_on_upstream, upstream) ||

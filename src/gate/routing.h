@@ -44,6 +44,9 @@ bool routing_drop_first(struct call *call);
 /* Leaves out all those of the first one's upstream. Another must be left. */
 void routing_pass_over(struct call *call);
 
+/* Whether a candidate is at this upstream. */
+bool routing_has_upstream(const struct routing *routing, const char *upstream);
+
 /* Keeps those of the upstream that stores what the request refers to. */
 bool routing_pin_upstream(struct call *call, const char *upstream);
 

@@ -14,6 +14,11 @@ static struct text find_fallback(const struct call *call)
     return name;
 }
 
+bool way_on_has_fallback(const struct call *call)
+{
+    return !call->routing.asked_model.data && find_fallback(call).data;
+}
+
 static struct ways_on ways_of(const struct routing *routing, bool is_held)
 {
     const struct upstream *first = routing->candidates[0]->upstream;

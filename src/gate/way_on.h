@@ -20,6 +20,9 @@ bool way_on_ask(struct call *call, const struct budget_question *question);
 /* Makes `row` the call's upstream in its chain, and returns its cost if it could go nowhere else. */
 struct cost_estimate way_on_move_to(struct call *call, const struct model *row, void (*estimate)(struct call *call));
 
+/* Whether the call's model has a fallback that it has not gone to yet. */
+bool way_on_has_fallback(const struct call *call);
+
 /* Runs `fit`, which routes a call and asks about it, for the fallback. If that model cannot serve the call either, the
  * caller gets the first refusal. */
 bool way_on_fall_back(struct call *call, bool (*fit)(struct call *call, void *context), void *context);

@@ -2,7 +2,7 @@
 import json
 
 import media
-from cluster import P1
+from cluster import P1, RESPONSE
 from dollars import FULL, Dollars
 from harness import Case, at_once, completion, ordinary_answer
 from mischief import app_token
@@ -177,6 +177,19 @@ class Fallback(Dollars, Case):
                 self.assertEqual((self.gate.send(token, path, {**body, "model": model}).status, len(other.seen)),
                                  (status, attempts), body)
                 self.assertIn(b"a.txt", other.seen[-1].raw)
+
+    def test_a_response_that_it_made_at_another_provider_can_be_continued(self):
+        other, token = self.new_provider(), self.gate.user(daily_usd=0)
+        other.answer = lambda call: call.reply(RESPONSE)
+        self.gate.sql(f"INSERT INTO upstreams(name, base_url) VALUES ('other', '{other.url}');"
+                      "UPDATE models SET upstream = 'other' WHERE name = 'local'")
+
+        def turn(**fields):
+            return self.gate.send(token, "/v1/responses", {"model": "m", "input": "hi", **fields}).verdict
+        self.assertEqual([turn(), turn(previous_response_id="resp_1")], ["ok", "ok"])
+        self.gate.sql("UPDATE tiers SET daily_usd = 100")
+        self.assertEqual(turn(previous_response_id="resp_1"), "404 not_found")
+        self.assertEqual((len(other.seen), self.sent()), (2, []))
 
     def test_a_guard_is_asked_once_and_not_for_a_call_that_no_model_can_serve(self):
         guard = self.new_provider()

@@ -130,7 +130,7 @@ static bool follow_references(struct call *call, int64_t *referred_tokens)
 static bool estimate_cost(struct call *call)
 {
     struct measures *measures = &call->measures;
-    if (!follow_references(call, &measures->referred_tokens) || !routing_require_prices(call)) {
+    if (!routing_require_prices(call)) {
         return false;
     }
     measures->size = request_measure(&call->request);
@@ -141,6 +141,22 @@ static bool estimate_cost(struct call *call)
     call->cost.least_estimate = is_countable ? number_max(cost_estimate_prompt(&measures->size, 0), 1) : 0;
     limiting_estimate(call);
     return true;
+}
+
+/* The fallback may have made what the call refers to, at a provider that lacks the model that is asked for. So the
+ * budgets are asked before the call is refused for that, and lead to the fallback again while they are spent. */
+static bool follow_references_or_fall_back(struct call *call)
+{
+    struct references_found found;
+    if (call->request.reference_count == 0) {
+        return true;
+    }
+    if (!limiting_look_up(call, &found, &call->measures.referred_tokens)) {
+        return false;
+    }
+    bool may_fall_back = !routing_has_upstream(&call->routing, found.upstream) && way_on_has_fallback(call);
+    return (!may_fall_back || (estimate_cost(call) && limiting_try_budgets(call))) &&
+           routing_pin_upstream(call, found.upstream);
 }
 
 static bool count_files_and_reserve(struct call *call, const struct abuse_input *abuse)
@@ -220,8 +236,8 @@ static step *const model_steps[] = {
 
 /* What fit_model runs. If the budgets refuse the call, it may run fallback_steps, and then these again. */
 static step *const fitting_steps[] = {
-    routing_prepare_translation, cost_require_bound, routing_cover_tool_model, follow_reasoning, estimate_cost,
-    call_is_awaited, guard_and_score, call_is_awaited, reserve, NULL};
+    routing_prepare_translation, cost_require_bound, routing_cover_tool_model, follow_reasoning,
+    follow_references_or_fall_back, estimate_cost, call_is_awaited, guard_and_score, call_is_awaited, reserve, NULL};
 
 static step *const fallback_steps[] = {parse_body, name_fallback, routing_choose, screen_and_score, NULL};
 

@@ -6,6 +6,9 @@
 
 #include <inttypes.h>
 
+/* Enough of what follows a cut to tell what it has cut through. */
+enum { BYTES_PAST_CUT = 4096 };
+
 static bool cap_length(struct request_screening *screening, struct request *request, const struct tier *tier,
                        struct refusal *refusal)
 {
@@ -30,17 +33,49 @@ static bool keeps_secrets(const struct text_segment *segment)
     return segment->fixed || segment->for_provider;
 }
 
+static struct screen_place place_of(const struct request *request, size_t index)
+{
+    const struct text_segment *segment = &request->segments[index];
+    /* A chat upstream checks no signature, so a false one must not keep text from being masked. */
+    bool fixed = segment->fixed && !request->may_be_translated;
+    return (struct screen_place){segment->message,       segment->user_turn,
+                                 segment->newest,        fixed,
+                                 keeps_secrets(segment), request_segment_name(request, index)};
+}
+
+/* What is left of a secret after a cut may hit no rule. So this moves the cut back, before the first thing that would
+ * be masked or hidden only in the longer text. It records no hits. */
+static bool move_cut(const struct screening *screen, struct request *request, size_t index)
+{
+    struct text kept = request->segments[index].text;
+    struct text longer = text_cut(request_uncut_text(request, index), kept.size + BYTES_PAST_CUT);
+    if (kept.size == 0 || longer.size == kept.size) {
+        return true;
+    }
+    struct screening with_cut = {.rules = screen->rules, .arena = screen->arena, .audience = screen->audience};
+    struct screening without = with_cut;
+    if (!screen_text(&without, longer, place_of(request, index)) ||
+        (without.mask_count > 0 && !screen_text(&with_cut, kept, place_of(request, index)))) {
+        return false;
+    }
+    for (size_t i = 0, next = 0; i < without.mask_count && without.masks[i].start < kept.size; i++) {
+        const struct screen_mask *mask = &without.masks[i];
+        while (next < with_cut.mask_count && with_cut.masks[next].end < mask->end &&
+               with_cut.masks[next].end < kept.size) {
+            next++;
+        }
+        if (next == with_cut.mask_count || with_cut.masks[next].start > mask->start) {
+            return request_cut(request, index, mask->start);
+        }
+    }
+    return true;
+}
+
 /* Sets `*all` to an entry for each segment, unless none has a mask. */
-static bool screen_segments(struct screening *screen, const struct request *request, struct segment_masks **all)
+static bool screen_segments(struct screening *screen, struct request *request, struct segment_masks **all)
 {
     for (size_t i = 0; i < request->segment_count; i++) {
-        const struct text_segment *segment = &request->segments[i];
-        /* A chat upstream checks no signature, so a false one must not keep text from being masked. */
-        bool fixed = segment->fixed && !request->may_be_translated;
-        struct screen_place place = {segment->message,       segment->user_turn,
-                                     segment->newest,        fixed,
-                                     keeps_secrets(segment), request_segment_name(request, i)};
-        if (!screen_text(screen, segment->text, place)) {
+        if (!move_cut(screen, request, i) || !screen_text(screen, request->segments[i].text, place_of(request, i))) {
             return false;
         }
         if (screen->mask_count == 0) {

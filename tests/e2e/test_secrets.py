@@ -128,6 +128,15 @@ class Hiding(Case):
         self.assertNotRegex(self.provider.seen[0].raw.decode(), "s3cr3t|madeUp")
         self.assertEqual(len(set(re.findall(PLACEHOLDER, self.provider.seen[0].raw.decode()))), 4)
 
+    def test_truncating_a_message_sends_no_part_of_a_secret(self):
+        text = "see mysql://app:s3cr3t!x@db/shop now"
+        for length in 20, 24, 25, 34:
+            self.gate.sql(f"UPDATE tiers SET max_message_chars = {length}, on_long_message = 'truncate'")
+            self.gate.chat(self.token, text)
+        sent = [re.sub(PLACEHOLDER, "*", seen.json["messages"][0]["content"]) for seen in self.provider.seen]
+        self.assertEqual(sent[:2] + sent[3:], ["see mysql://app:"] * 2 + ["see mysql://app:*@db/shop n"])
+        self.assertNotIn("s3", sent[2])
+
     def test_an_argument_that_is_called_name_or_id_is_no_identifier(self):
         url, given = "mysql://app:s3cr3t!x@db/shop", {"name": "s3cr3t!x", "rows": [{"id": "s3cr3t!x"}]}
         call = {"type": "tool_use", "id": "t", "name": "run", "input": given}

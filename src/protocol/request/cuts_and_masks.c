@@ -54,7 +54,7 @@ static struct json_value *object_around(struct json_value *value)
     return object;
 }
 
-static bool cut_segment(struct request *request, size_t segment, int64_t chars)
+bool request_cut(struct request *request, size_t segment, size_t size)
 {
     struct segment_change *change = change_of(request, segment);
     if (!change) {
@@ -62,19 +62,26 @@ static bool cut_segment(struct request *request, size_t segment, int64_t chars)
     }
     struct text *text = &request->segments[segment].text;
     struct text rest = raw_of(request, segment);
-    struct text whole = *text;
-    *text = char_count_head(whole, chars, NO_LIMIT);
-    struct text tail = text_from(whole, text->size);
+    struct text tail = text_from(*text, size);
+    text->size = size;
+    change->cut_text_bytes += (uint32_t)tail.size;
     request->details->cut_chars += char_count_chars(char_count_of(tail));
     request->details->cut_hash = text_hash_seeded(tail, request->details->cut_hash);
     take_raw(&rest, text->size);
+    request->details->dense_bytes -= (int64_t)rest.size - change->cut_bytes;
     change->cut_bytes = (uint32_t)rest.size;
-    request->details->dense_bytes -= (int64_t)rest.size;
     struct json_value *value = value_of(request, segment);
     if (text->size == 0 && value->marks & MARK_NOT_EMPTY) {
         change->dropped_part = (uint32_t)(object_around(value) - request->details->root);
     }
     return true;
+}
+
+struct text request_uncut_text(const struct request *request, size_t segment)
+{
+    const struct segment_change *changes = request->details->changes;
+    struct text text = request->segments[segment].text;
+    return (struct text){text.data, text.size + (changes ? changes[segment].cut_text_bytes : 0)};
 }
 
 static bool refuse_length(struct refusal *refusal, int32_t message, int64_t most)
@@ -108,7 +115,7 @@ bool request_cap_messages(struct request *request, int64_t most, bool truncate, 
             if (!truncate) {
                 return refuse_length(refusal, message, most);
             }
-            if (!cut_segment(request, i, left)) {
+            if (!request_cut(request, i, char_count_head(segment->text, left, NO_LIMIT).size)) {
                 return refuse_for_memory(refusal);
             }
             *truncated = true;

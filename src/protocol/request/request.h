@@ -134,6 +134,12 @@ bool request_name_model(struct request *request, struct text name, struct refusa
 bool request_cap_messages(struct request *request, int64_t most, bool truncate, bool *truncated,
                           struct refusal *refusal);
 
+/* Shortens a segment of such a message to `size` bytes, before any request_mask. False if memory ran out. */
+bool request_cut(struct request *request, size_t segment, size_t size);
+
+/* A segment's text as it came. */
+struct text request_uncut_text(const struct request *request, size_t segment);
+
 /* Has bytes `start` to `end` of a segment's text sent as `string`, which is ASCII that needs no escapes, and must last
  * as long as the request. Calls come in the order of the segments and
  * then of their bytes, and do not overlap. The segment's `text` stays as it is. A `fixed` one is masked only in a

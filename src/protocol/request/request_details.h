@@ -56,8 +56,9 @@ struct segment_change {
     uint64_t *edges;
     struct replacement *replacements; /* one for each mask */
     size_t mask_count;
-    uint32_t cut_bytes;    /* how many raw bytes are gone from its end */
-    uint32_t dropped_part; /* the index of the object that goes with it, or 0 */
+    uint32_t cut_bytes;      /* how many raw bytes are gone from its end */
+    uint32_t cut_text_bytes; /* the same, unescaped */
+    uint32_t dropped_part;   /* the index of the object that goes with it, or 0 */
 };
 
 struct request_details {

@@ -7,6 +7,9 @@ SELECT (SELECT min(id) FROM calls WHERE id > ?1), (SELECT max(id) FROM calls);
 -- name: last_pruned_day
 SELECT ifnull(max(day), -1 << 32) FROM pruned_days;
 
+-- name: oldest_call_at
+SELECT at FROM calls ORDER BY id LIMIT 1;
+
 -- name: make_replayed
 CREATE TEMP TABLE replayed (token_id, user, end_user, input, cached, output, cost, cache_write, at, ended, route, model,
                             upstream, units, session, topped_up, address);
@@ -31,11 +34,13 @@ SELECT count(*) FROM replayed WHERE at >= ?1;
 SELECT * FROM replayed;
 
 -- name: make_earlier
--- It begins with the calls that have been pruned, so that none counts twice if it is pruned meanwhile.
+-- It begins with the calls that have been pruned, so that none counts twice if it is pruned meanwhile. ?1 is the
+-- start's day.
 CREATE TEMP TABLE earlier AS
 SELECT NULL AS token_id, user, end_user, generation, -1 AS day, 0 AS input, 0 AS cached, 0 AS output, cost,
        end_user = '' AS on_user_credit, end_user <> '' AS on_end_user_credit, 0 AS on_token_total FROM pruned_credit
-UNION ALL SELECT token_id, '', '', 0, -1, 0, 0, 0, cost, 0, 0, 1 FROM pruned_token_spend;
+UNION ALL SELECT token_id, '', '', 0, -1, 0, 0, 0, cost, 0, 0, 1 FROM pruned_token_spend
+UNION ALL SELECT nullif(token_id, 0), user, NULL, 0, day, input, cached, output, cost, 0, 0, 0 FROM pruned_days WHERE day = ?1;
 
 -- name: gather_earlier
 -- ?4 is the start's day.

@@ -160,7 +160,9 @@ class Ledgers(unittest.TestCase):
         self.gate.state("DELETE FROM calls WHERE id <= 3")
         result = self.simulate("UPDATE users SET monthly_usd = 5.5")
         self.assertEqual(refusals(result), {("alice", None, "budget_exhausted"): 1})
-        self.assertEqual((result["since"], result["calls"]), ("2024-03-16T00:00:00Z", 2))
+        self.assertEqual((result["since"][:10], result["calls"]), ("2024-03-15", 3))
+        self.assertEqual(refusals(self.simulate("UPDATE users SET daily_usd = 1.5")),
+                         {("alice", None, "budget_exhausted"): 2})
         self.assertIn("ledger_days", result["caveats"][-1])
 
     def test_an_end_users_credit_is_its_own(self):

@@ -218,7 +218,7 @@ static bool replay_under(struct simulator *simulator, struct policy *policy, boo
     return done || operation_fail(refusal);
 }
 
-/* Calls that have been pruned cannot be replayed, and count only as the spend of the days before the start. */
+/* Calls that have been pruned cannot be replayed, and count only as what was spent before the start. */
 static struct calendar find_start(struct simulator *simulator)
 {
     struct simulation *result = simulator->result;
@@ -226,11 +226,10 @@ static struct calendar find_start(struct simulator *simulator)
     struct calendar start = {0};
     result->since = simulator->query->since;
     result->lacks_calls = last_pruned >= clock_day_of(result->since - simulator->reach);
-    clock_update_calendar(&start, result->since);
-    while (start.day <= last_pruned && result->since < start.day_end && start.day_end <= clock_now()) {
-        result->since = start.day_end;
-        clock_update_calendar(&start, result->since);
+    if (last_pruned >= clock_day_of(result->since)) {
+        result->since = number_max(result->since, database_number(&simulator->state, "oldest_call_at", SQL_ALONE));
     }
+    clock_update_calendar(&start, result->since);
     return start;
 }
 
@@ -243,7 +242,7 @@ static void gather_ledger(struct simulator *simulator)
     database_run(state, "make_differences", SQL_ALONE);
     database_run(state, "enlarge_cache", SQL_ALONE);
     database_run(state, "make_replayed", SQL_ALONE);
-    database_run(state, "make_earlier", SQL_ALONE);
+    database_run(state, "make_earlier", SQL_WITH(SQL_NUMBER(start.day)));
     database_run_in_slices(state, "call_ids", "gather_earlier",
                            SQL_WITH(SQL_NULL, SQL_NULL, since, SQL_NUMBER(start.day)));
     database_run_in_slices(
@@ -305,8 +304,9 @@ static void add_caveats(struct simulation *result, const struct snapshot *today,
                                             "to have had one."},
         {!text_equal(today->settings.timezone, changed->settings.timezone),
          "Its days are those of today's time zone, so the change of that is not tried."},
-        {result->lacks_calls, "It keeps calls only for settings.ledger_days. The replay starts after the days that "
-                              "have lost some, and rows of budgets do not count the lost ones."},
+        {result->lacks_calls,
+         "It keeps calls only for settings.ledger_days. Older ones count as spent in their day and "
+         "month, but not by end users, nor in rows of budgets."},
     };
     _Static_assert(COUNT_OF(caveats) <= SIMULATION_MOST_CAVEATS, "they all fit");
     for (size_t i = 0; i < COUNT_OF(caveats); i++) {

@@ -129,8 +129,10 @@ static inline lanes likely_places(const char *start, struct text part)
 }
 
 /* For a short part, skipping the blocks that cannot hold it is several times faster than memmem alone. */
-const char *text_search(struct text text, struct text part)
+const char *text_search_bytes(const char *bytes, size_t size, const char *sought, size_t sought_size)
 {
+    struct text text = {bytes, size};
+    struct text part = {sought, sought_size};
     bool is_short = part.size > 0 && part.size <= BLOCK_BYTES;
     for (; is_short && text.size >= part.size + BLOCK_BYTES; text = text_from(text, BLOCK_BYTES)) {
         lanes any = {0};
@@ -144,7 +146,7 @@ const char *text_search(struct text text, struct text part)
             return found;
         }
     }
-    return text.size > 0 && text.size >= part.size ? memmem(text.data, text.size, part.data, part.size) : NULL;
+    return text.size >= part.size ? memmem(text.data, text.size, part.data, part.size) : NULL;
 }
 
 bool text_is_control(int32_t point)

@@ -42,8 +42,15 @@ static inline bool text_is(struct text text, const char *string)
     return text_equal(text, (struct text){string, strlen(string)});
 }
 
+/* As memmem. */
+__attribute__((nonnull)) const char *text_search_bytes(const char *bytes, size_t size, const char *sought,
+                                                       size_t sought_size);
+
 /* Where `part` first stands in `text`, or NULL. */
-const char *text_search(struct text text, struct text part);
+static inline const char *text_search(struct text text, struct text part)
+{
+    return text.size > 0 ? text_search_bytes(text.data, text.size, part.data, part.size) : NULL;
+}
 
 static inline bool text_contains(struct text text, struct text part)
 {

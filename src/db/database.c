@@ -230,6 +230,18 @@ bool database_script(struct database *database, const char *sql)
     return database->error == SQLITE_OK && check(database, sqlite3_exec(database->handle, sql, NULL, NULL, NULL));
 }
 
+bool database_script_from(struct database *database, const char *name, const struct sql_value *values, size_t count)
+{
+    struct buffer script = {0};
+    for (sqlite3_stmt *row = database_query(database, name, values, count); database_next(database, row);) {
+        buffer_add(&script, column_text(row, "script"));
+    }
+    const char *sql = buffer_string(&script);
+    bool done = database_require_memory(database, !script.failed) && database_script(database, sql);
+    buffer_free(&script);
+    return done;
+}
+
 bool database_script_format(struct database *database, const char *format, ...)
 {
     va_list arguments;

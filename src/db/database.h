@@ -128,6 +128,9 @@ bool database_script(struct database *database, const char *sql);
 /* The same, through sqlite3_mprintf: "%w" quotes a name. */
 bool database_script_format(struct database *database, const char *format, ...);
 
+/* Runs the script that the query `name` writes in its column `script`, if it gives any rows. */
+bool database_script_from(struct database *database, const char *name, const struct sql_value *values, size_t count);
+
 /* Forgets any failure and begins a transaction, which takes the write lock at once if `writes`. */
 bool database_begin(struct database *database, bool writes);
 

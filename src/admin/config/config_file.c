@@ -44,16 +44,9 @@ void config_file_open(struct database *file, struct database *policy)
     }
     database_take_failure(file, policy);
     database_script(file, sql_default_rules);
-    struct buffer script = {0};
-    for (sqlite3_stmt *row = database_query(file, "make_stock_rules", SQL_ALONE); database_next(file, row);) {
-        buffer_add(&script, column_text(row, "script"));
-    }
-    database_require_memory(file, !script.failed);
-    database_script_format(file,
-                           "%s; UPDATE stock_rules SET omitted_id = NULL; DELETE FROM rules;"
-                           "INSERT INTO settings DEFAULT VALUES",
-                           buffer_string(&script));
-    buffer_free(&script);
+    database_script_from(file, "make_stock_rules", SQL_ALONE);
+    database_script(file, "UPDATE stock_rules SET omitted_id = NULL; DELETE FROM rules;"
+                          "INSERT INTO settings DEFAULT VALUES");
 }
 
 static bool may_write(int action, const char *name)

@@ -16,23 +16,9 @@ static bool forgive_damage(struct database *copy)
     return error == SQLITE_OK;
 }
 
-/* Runs the script that a query gives, if it gives one. */
-static void run_result(struct database *copy, const char *name, const struct sql_value *values, size_t count)
-{
-    struct buffer script = {0};
-    sqlite3_stmt *row = database_query(copy, name, values, count);
-    while (database_next(copy, row)) {
-        buffer_add(&script, column_text(row, "script"));
-    }
-    const char *sql = buffer_string(&script);
-    database_require_memory(copy, !script.failed);
-    database_script(copy, sql);
-    buffer_free(&script);
-}
-
 void restore_policy_begin(struct database *copy, const struct restore_plan *plan, const struct database *state)
 {
-    run_result(copy, "drop_cluster_objects", SQL_ALONE);
+    database_script_from(copy, "drop_cluster_objects", SQL_ALONE);
     database_script(copy, sql_restore_begin);
     database_run(copy, "list_tables", SQL_ALONE);
     database_run(copy, "set_plan",
@@ -71,17 +57,17 @@ static void copy_table(struct database *copy, struct text table)
 {
     /* SQLite keeps the name for itself. */
     struct sql_value name_of_copy = SQL_TEXT(text_is(table, "sqlite_sequence") ? TEXT("restore:sequences") : table);
-    run_result(copy, "copy_table", SQL_WITH(SQL_TEXT(table), name_of_copy));
+    database_script_from(copy, "copy_table", SQL_WITH(SQL_TEXT(table), name_of_copy));
     if (forgive_damage(copy)) {
         database_run(copy, "mark_read", SQL_WITH(SQL_TEXT(table)));
     } else {
-        run_result(copy, "make_empty_table", SQL_WITH(SQL_TEXT(table), name_of_copy));
+        database_script_from(copy, "make_empty_table", SQL_WITH(SQL_TEXT(table), name_of_copy));
     }
 }
 
 static void compare_table(struct database *copy, struct text table)
 {
-    run_result(copy, "compare_table", SQL_WITH(SQL_TEXT(table)));
+    database_script_from(copy, "compare_table", SQL_WITH(SQL_TEXT(table)));
     database_run(copy, "report_differences", SQL_WITH(SQL_TEXT(table)));
     database_run(copy, "clear_differences", SQL_ALONE);
 }

@@ -47,17 +47,6 @@ static bool apply(struct database *copy, const char *sql, struct refusal *refusa
                    "the SQL leaves a transaction open, and so would change nothing: add COMMIT"));
 }
 
-static bool drop_bookkeeping(struct database *copy)
-{
-    struct buffer script = {0};
-    for (sqlite3_stmt *row = database_query(copy, "drop_bookkeeping", SQL_ALONE); database_next(copy, row);) {
-        buffer_add(&script, column_text(row, "script"));
-    }
-    bool done = database_require_memory(copy, !script.failed) && database_script(copy, buffer_string(&script));
-    buffer_free(&script);
-    return done;
-}
-
 bool scratch_policy_check_readable(struct database *copy, struct refusal *refusal)
 {
     snapshot_release(snapshot_load(copy));
@@ -73,7 +62,8 @@ struct policy *scratch_policy_open(const char *directory, const char *sql, struc
 {
     struct database copy;
     bool done = files_open_scratch(&copy, directory, sql_policy_queries) &&
-                database_script(&copy, "PRAGMA cache_size = -16000") && drop_bookkeeping(&copy);
+                database_script(&copy, "PRAGMA cache_size = -16000") &&
+                database_script_from(&copy, "drop_bookkeeping", SQL_ALONE);
     if (done && *sql) {
         (void)snprintf(copy.path, sizeof copy.path, "the changed policy"); /* for messages */
         int64_t earlier = sqlite3_total_changes64(copy.handle);
